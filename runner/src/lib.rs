@@ -1,0 +1,4 @@
+//! Runs project code, and only in a sandbox. It knows nothing of git, the database or the target.
+
+pub mod queue;
+pub mod sandbox;

@@ -1,0 +1,165 @@
+//! Who may call what: one table for every interface.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Code, Error, ProjectName, Result, TokenId};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    Author,
+    Reviewer,
+    Admin,
+    Worker,
+}
+
+/// Whoever a token or a login stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Caller {
+    pub token_id: TokenId,
+    /// Stands in the audit trail and in commit trailers.
+    pub name: String,
+    pub role: Role,
+    /// The one project that the caller is limited to. An author always has one.
+    pub project: Option<ProjectName>,
+}
+
+macro_rules! operations {
+    ($($name:ident: $role:ident $(+ $ai:ident)?,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+        #[strum(serialize_all = "snake_case")]
+        pub enum Operation {
+            $($name,)*
+        }
+
+        impl Operation {
+            /// The least role that may call it.
+            pub fn role(self) -> Role {
+                match self {
+                    $(Self::$name => Role::$role,)*
+                }
+            }
+
+            /// Whether it may be offered to a model. It may not unless its row says so.
+            pub fn ai_may_call(self) -> bool {
+                match self {
+                    $(Self::$name => stringify!($($ai)?) == "ai",)*
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    GetOpenapi: Author,
+    GetCaller: Author,
+    ListProjects: Author,
+    GetProject: Author,
+    CreateJob: Author + ai,
+    ListJobs: Author + ai,
+    ListProjectJobs: Author + ai,
+    GetJob: Author + ai,
+    ListSnapshots: Author,
+    GetSnapshot: Author + ai,
+    ReadFile: Author + ai,
+    ApplyPatch: Author + ai,
+    RequestGrant: Author + ai,
+    GetDiff: Author + ai,
+    GetFileDiff: Author + ai,
+    Validate: Author + ai,
+    RequestApproval: Author + ai,
+    Withdraw: Author + ai,
+    Discard: Author + ai,
+    Build: Author + ai,
+    ListBuilds: Author + ai,
+    GetBuild: Author + ai,
+    WatchBuild: Author,
+    CancelBuild: Author,
+    GetPreview: Author + ai,
+    WatchJobs: Author,
+    ListJobAudit: Author,
+
+    Approve: Reviewer,
+    CreateLoginLink: Reviewer,
+
+    AddProject: Admin,
+    GetProjectProgress: Admin,
+    ConfigureProject: Admin,
+    RemoveProject: Admin,
+    ListAudit: Admin,
+    CreateToken: Admin,
+    ListTokens: Admin,
+    RevokeToken: Admin,
+
+    ConnectWorker: Worker,
+}
+
+impl Role {
+    /// An admin is a reviewer and a reviewer is an author. A worker is nothing else, and nobody else is one.
+    pub fn includes(self, other: Role) -> bool {
+        self == other
+            || matches!(
+                (self, other),
+                (Self::Admin, Self::Reviewer | Self::Author) | (Self::Reviewer, Self::Author)
+            )
+    }
+}
+
+impl Caller {
+    pub fn may(&self, operation: Operation) -> Result<()> {
+        let needed = operation.role();
+        if self.role.includes(needed) {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::Forbidden,
+            format!("`{operation}` needs the {needed} role, and this token has the {} role", self.role),
+            format!(
+                "Ask someone with that role, or have an admin run `anteroom token create --role {needed}`."
+            ),
+        ))
+    }
+
+    pub fn sees_project(&self, project: &ProjectName) -> bool {
+        self.project.as_ref().is_none_or(|own| own == project)
+    }
+
+    /// `Some` for a caller who sees only the jobs of this token.
+    pub fn only_jobs_of(&self) -> Option<&TokenId> {
+        (!self.role.includes(Role::Reviewer)).then_some(&self.token_id)
+    }
+
+    pub fn sees_job(&self, project: &ProjectName, owner: &TokenId) -> bool {
+        self.sees_project(project) && self.only_jobs_of().is_none_or(|own| own == owner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+
+    #[test]
+    fn a_model_is_offered_nothing_above_an_author() {
+        for operation in Operation::VARIANTS.iter().filter(|operation| operation.ai_may_call()) {
+            assert_eq!(operation.role(), Role::Author, "{operation}");
+        }
+        assert!(Operation::ApplyPatch.ai_may_call() && !Operation::Approve.ai_may_call());
+    }
+}

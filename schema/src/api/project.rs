@@ -1,0 +1,39 @@
+//! A target with its config.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{BuildId, Folder, ProjectName, Timestamp, config::ProjectConfig};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewProject {
+    pub name: ProjectName,
+    /// The absolute path of a repository on the daemon's machine. Give this or `template`.
+    pub repo: Option<String>,
+    /// `"react-vite"`: the daemon creates the target in its data folder.
+    pub template: Option<String>,
+    /// By default the branch that the repository has checked out.
+    pub branch: Option<String>,
+    /// The project's folder in the repository; by default its top.
+    pub root: Option<Folder>,
+    pub config: Option<ProjectConfig>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Project {
+    pub id: ProjectName,
+    pub name: ProjectName,
+    /// The target's path; admins only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    pub branch: String,
+    pub root: Folder,
+    pub recipe: String,
+    pub config: ProjectConfig,
+    pub git_url: String,
+    /// The preview build of the base, queued when the project was added or configured; null with no recipe.
+    pub base_build_id: Option<BuildId>,
+    pub created_at: Timestamp,
+}

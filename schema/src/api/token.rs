@@ -1,0 +1,42 @@
+//! Tokens and logins.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{ProjectName, Timestamp, TokenId, access::Role};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewToken {
+    pub role: Role,
+    /// An author needs one; a reviewer may be limited to one.
+    pub project: Option<ProjectName>,
+    /// Who holds it, as the audit trail and commit trailers will say.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    pub id: TokenId,
+    pub name: String,
+    pub role: Role,
+    pub project: Option<ProjectName>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CreatedToken {
+    #[serde(flatten)]
+    pub details: Token,
+    /// The secret. It is shown this once; only its hash is stored.
+    pub token: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewLoginLink {
+    /// Opens this job's review page after the login, in place of the job list.
+    pub job_id: Option<crate::JobId>,
+}

@@ -1,0 +1,23 @@
+//! The words that every other crate shares: ids, config, limits, errors, messages and both state machines.
+//! Nothing here does I/O.
+
+pub mod access;
+pub mod api;
+pub mod artifact;
+pub mod build;
+pub mod config;
+pub mod error;
+pub mod id;
+pub mod limits;
+pub mod path;
+pub mod recipe;
+pub mod stage;
+mod text;
+pub mod time;
+pub mod violation;
+pub mod worker;
+
+pub use error::{Code, Context, Error, Result};
+pub use id::{BuildId, Digest, JobId, LeaseId, ObjectId, ProjectName, TokenId};
+pub use path::{Folder, RepoPath};
+pub use time::Timestamp;
