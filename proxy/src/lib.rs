@@ -1,0 +1,17 @@
+//! The two front doors: the admin origin, which knows who is calling, and the preview gateway, which serves
+//! untrusted pages on origins of their own. Neither knows git or the database.
+
+mod admin;
+mod cookie;
+mod gateway;
+mod media_type;
+mod origins;
+mod refusal;
+mod server;
+
+pub use self::{
+    admin::{Login, Sessions, serve_admin},
+    gateway::{PreviewLinks, Previews, Site, serve_previews},
+    origins::Origins,
+    refusal::problem,
+};

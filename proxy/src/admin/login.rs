@@ -1,0 +1,156 @@
+//! Finds out who is calling, by bearer token or login cookie, and starts and ends logins.
+
+use std::{sync::Arc, time::Duration};
+
+use anteroom_schema::{Code, Digest, Error, Result, access::Caller};
+use axum::{
+    Extension, Json,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderName, StatusCode, Uri, header, request::Parts},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use serde_json::json;
+
+use super::Sessions;
+use crate::{Origins, cookie, origins::review_path, problem, refusal::refuse, server::header};
+
+const LOG_IN: &str = "Run `anteroom login` and open the link that it prints.";
+
+pub struct Door<S> {
+    sessions: Arc<S>,
+    origins: Origins,
+    cookie_name: String,
+}
+
+/// The login that a request came with.
+#[derive(Clone)]
+pub struct Session {
+    secret: String,
+}
+
+pub async fn authenticate(
+    State(door): State<Arc<Door<impl Sessions>>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut head, body) = request.into_parts();
+    match door.identify(&mut head).await {
+        Ok(caller) => {
+            head.extensions.insert(caller);
+            next.run(Request::from_parts(head, body)).await
+        }
+        Err(error) => refuse(&head.headers, error),
+    }
+}
+
+pub async fn log_in(State(door): State<Arc<Door<impl Sessions>>>, uri: Uri, headers: HeaderMap) -> Response {
+    let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let code = query.find(|(key, _)| key == "code").unwrap_or_default().1;
+    door.redeem(&code, &headers).await.unwrap_or_else(|error| refuse(&headers, error))
+}
+
+pub async fn log_out(
+    State(door): State<Arc<Door<impl Sessions>>>,
+    session: Option<Extension<Session>>,
+    headers: HeaderMap,
+) -> Response {
+    let Some(session) = session else { return no_session() };
+    match door.sessions.end_session(&session.secret).await {
+        Ok(()) => (StatusCode::NO_CONTENT, [door.cookie("", Duration::ZERO)]).into_response(),
+        Err(error) => refuse(&headers, error),
+    }
+}
+
+pub async fn csrf_token(session: Option<Extension<Session>>) -> Response {
+    session.map_or_else(no_session, |session| Json(json!({"token": session.csrf_token()})).into_response())
+}
+
+fn no_session() -> Response {
+    let hint = "A bearer token needs no CSRF token, and ends with `anteroom token revoke`.";
+    problem(Error::new(Code::InvalidRequest, "this route is for a browser's login", hint))
+}
+
+impl<S: Sessions> Door<S> {
+    pub fn new(sessions: Arc<S>, origins: Origins) -> Self {
+        // Cookies cross ports, so two daemons on one host need two names.
+        let prefix = if origins.is_https() { "__Host-" } else { "" };
+        let cookie_name = format!("{prefix}anteroom-{:.8}", Digest::of(origins.url()));
+        Self { sessions, origins, cookie_name }
+    }
+
+    async fn identify(&self, head: &mut Parts) -> Result<Caller> {
+        // Another scheme may be meant for a proxy in front, and leaves the cookie to decide.
+        if let Some((scheme, token)) = header(&head.headers, header::AUTHORIZATION).split_once(' ')
+            && scheme.eq_ignore_ascii_case("bearer")
+        {
+            return self.sessions.token_caller(token.trim()).await?.ok_or_else(|| {
+                let hint = "Have an admin make a new one with `anteroom token create`.";
+                Error::new(Code::Unauthenticated, "the token is unknown, or has been revoked", hint)
+            });
+        }
+        let (session, caller) = self.session(&head.headers).await?.ok_or_else(|| {
+            let hint = format!("{LOG_IN} Programs send `Authorization: Bearer TOKEN`.");
+            Error::new(Code::Unauthenticated, "you are not logged in", hint)
+        })?;
+        if !head.method.is_safe() || head.headers.contains_key(header::UPGRADE) {
+            self.check_write(&head.headers, &session)?;
+        }
+        head.extensions.insert(session);
+        Ok(caller)
+    }
+
+    async fn session(&self, headers: &HeaderMap) -> Result<Option<(Session, Caller)>> {
+        // Browsers send the longest path first, and the real cookie's is `/`.
+        let Some(secret) = cookie::values(headers, &self.cookie_name).last() else { return Ok(None) };
+        let caller = self.sessions.session_caller(secret).await?;
+        Ok(caller.map(|caller| (Session { secret: secret.into() }, caller)))
+    }
+
+    /// A browser adds the cookie to any page's request, so a write must prove that our page sent it.
+    fn check_write(&self, headers: &HeaderMap, session: &Session) -> Result<()> {
+        let forbidden = |detail| {
+            let hint = "Do this from Anteroom's own page, or send a bearer token in place of the cookie.";
+            Err(Error::new(Code::Forbidden, detail, hint))
+        };
+        let origin = header(headers, header::ORIGIN);
+        let own = self.origins.admin_origin(header(headers, header::HOST));
+        if origin != self.origins.url() && Some(origin) != own.as_deref() {
+            return forbidden("the request's `Origin` is not Anteroom's");
+        }
+        // Comparing hashes keeps the time taken from telling how much of a guess was right.
+        let sent = header(headers, HeaderName::from_static("x-csrf-token"));
+        if Digest::of(sent) != Digest::of(session.csrf_token().as_str()) {
+            return forbidden("the request's `X-CSRF-Token` is missing, or is another login's");
+        }
+        Ok(())
+    }
+
+    async fn redeem(&self, code: &str, headers: &HeaderMap) -> Result<Response> {
+        if let Some(login) = self.sessions.redeem(code).await? {
+            let page = login.job.as_ref().map_or("/".into(), review_path);
+            return Ok(([self.cookie(&login.secret, login.life)], Redirect::to(&page)).into_response());
+        }
+        match self.session(headers).await? {
+            Some(_) => Ok(Redirect::to("/").into_response()),
+            None => Err(Error::new(
+                Code::Unauthenticated,
+                "this login link has been used, or has expired",
+                LOG_IN,
+            )),
+        }
+    }
+
+    /// `Lax`, since with `Strict` a review link in a chat or an email would open logged out.
+    fn cookie(&self, secret: &str, life: Duration) -> (HeaderName, String) {
+        let attributes = if self.origins.is_https() { "SameSite=Lax; Secure" } else { "SameSite=Lax" };
+        cookie::set(&self.cookie_name, secret, life, attributes)
+    }
+}
+
+impl Session {
+    /// Derived, so that it needs no storage; the label sets it apart from the secret's stored hash.
+    fn csrf_token(&self) -> Digest {
+        Digest::of(format!("csrf {}", self.secret))
+    }
+}
