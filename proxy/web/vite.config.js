@@ -1,5 +1,9 @@
 import { defineConfig } from "vite";
 
 export default defineConfig({
-  build: { modulePreload: false, reportCompressedSize: false },
+  build: {
+    modulePreload: false,
+    // Libraries say "use client" for servers that render React, which this app has none of.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
+  },
 });

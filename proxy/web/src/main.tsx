@@ -1,1 +1,26 @@
-export {};
+// Starts the app and picks the page. The daemon holds every rule; these pages only show and ask.
+
+import "./theme.css";
+import "./controls/controls.css";
+
+import { QueryClientProvider } from "@tanstack/react-query";
+import { createRoot } from "react-dom/client";
+
+import { cache } from "./api/queries";
+import { JobList } from "./jobs/JobList";
+import { ReviewPage } from "./review/ReviewPage";
+import { usePath } from "./shell/navigation";
+import { Shell } from "./shell/Shell";
+
+function Page() {
+  const jobId = /^\/jobs\/([^/]+)$/.exec(usePath())?.[1];
+  return jobId ? <ReviewPage key={jobId} jobId={jobId} /> : <JobList />;
+}
+
+createRoot(document.getElementById("app")!).render(
+  <QueryClientProvider client={cache}>
+    <Shell>
+      <Page />
+    </Shell>
+  </QueryClientProvider>,
+);

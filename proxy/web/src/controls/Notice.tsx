@@ -1,0 +1,56 @@
+// Something that the reader should not miss, and the daemon's refusals in particular.
+
+import type { ReactNode } from "react";
+
+import type { Refusal } from "../api/client";
+import type { Violation } from "../api/types";
+import type { Tone } from "./Badge";
+import { Text } from "./Text";
+
+type Props = { tone: Tone; title: ReactNode; action?: ReactNode; children?: ReactNode };
+
+export function Notice({ tone, title, action, children }: Props) {
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      <div>
+        <strong>{title}</strong>
+        {children}
+      </div>
+      {action}
+    </div>
+  );
+}
+
+export function RefusalNotice({ refusal }: { refusal: Refusal | null }) {
+  if (!refusal) return null;
+  const { detail, hint, violations = [] } = refusal.problem;
+  return (
+    <Notice tone="bad" title={withCode(detail)}>
+      <Violations violations={violations} />
+      <p>{withCode(hint)}</p>
+    </Notice>
+  );
+}
+
+export function Violations({ violations }: { violations: Violation[] }) {
+  if (violations.length === 0) return null;
+  return (
+    <ul className="violations" tabIndex={0}>
+      {violations.map(({ path, message }, at) => (
+        <li key={at}>{withCode(path ? `\`${path}\`: ${message}` : message)}</li>
+      ))}
+    </ul>
+  );
+}
+
+/** The daemon puts commands and names in backticks. */
+export function withCode(message: string) {
+  return message.split(/`([^`]+)`/).map((piece, at) => {
+    const Tag = at % 2 ? "code" : "span";
+    return (
+      <Tag key={at}>
+        <Text>{piece}</Text>
+      </Tag>
+    );
+  });
+}
