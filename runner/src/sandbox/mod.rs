@@ -1,1 +1,32 @@
-//! The one sandbox.
+//! The one sandbox. It takes three processes:
+//!
+//! - the worker holds a [`Sandbox`];
+//! - the `launcher`, this binary run again, stays outside, holds the limits and cleans up;
+//! - its child is process 1 `inside` the namespaces: it confines itself, then starts the command.
+//!
+//! Each ends when the one above it does. All `unsafe` code is in `sys`.
+
+mod census;
+mod cgroup;
+mod exit;
+mod files;
+mod handle;
+mod identity;
+mod inside;
+mod launcher;
+mod probe;
+mod remedy;
+mod spec;
+mod supervisor;
+#[allow(unsafe_code)]
+mod sys;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use exit::{Ending, Exit, Limit};
+pub use files::Files;
+pub use handle::{Sandbox, Streams};
+pub use launcher::launch_if_asked;
+pub use probe::{Mechanism, Protections, probe};
+pub use spec::{HOME, Mount, Priority, Spec, WORK};

@@ -1,0 +1,82 @@
+//! The process outside each sandbox. It is a fresh run of this binary, so that it has one thread
+//! and none of the worker's memory, and it outlives a killed worker just long enough to clean up.
+
+use std::{env, fs, io, os::fd::AsFd, process};
+
+use anteroom_schema::{Context, Result};
+use nix::{
+    sys::{
+        prctl,
+        signal::{Signal, kill},
+        wait::waitpid,
+    },
+    unistd::{Pid, setsid},
+};
+
+use super::{
+    Exit, Limit,
+    cgroup::Cgroup,
+    identity::Operator,
+    inside,
+    supervisor::Supervisor,
+    sys,
+    wire::{Launch, Report, Wire},
+};
+
+/// The `argv[0]` that marks a launcher.
+pub const NAME: &str = "anteroom-sandbox";
+
+/// Call this first in `main`, before any thread starts. In a launcher it never returns.
+pub fn launch_if_asked() {
+    if env::args_os().next().is_none_or(|name| name != NAME) {
+        return;
+    }
+    // The copy becomes descriptor 3, which keeps that number free of anything that `inside` needs.
+    let worker = sys::close_all_but_stdio().and_then(|()| io::stdin().as_fd().try_clone_to_owned());
+    let reported = worker.map(Wire).and_then(|worker| worker.send(&Report::Ended(launch(&worker)), &[]));
+    process::exit(reported.is_err().into());
+}
+
+fn launch(worker: &Wire) -> Result<Exit> {
+    setsid().context("leave the worker's session")?;
+    prctl::set_name(c"sandbox").context("name the launcher")?;
+    let (Launch { spec, hierarchy }, _) = worker.receive().context("read the sandbox's spec")?;
+    let cgroup = hierarchy.map(|hierarchy| Cgroup::create(&hierarchy, &spec)).transpose();
+    let cgroup = cgroup.context("create the sandbox's cgroup")?;
+    let operator = Operator::current();
+
+    let (wire, their_wire) = Wire::pair().context("create a socket pair")?;
+    let forked = sys::fork_into_namespaces(cgroup.as_ref().and_then(Cgroup::birthplace));
+    let Some(pid) = forked.context("create the sandbox's namespaces")? else {
+        drop(wire);
+        inside::init(&their_wire, &spec, operator, cgroup.as_ref());
+    };
+    drop(their_wire);
+    let _init = Init(pid);
+
+    operator.map_ids(pid).context("map the sandbox's user")?;
+    // When the whole machine is short of memory, builds go before the daemon does.
+    fs::write(format!("/proc/{pid}/oom_score_adj"), "1000").context("rank the sandbox for the OOM killer")?;
+    wire.send(&(), &[]).context("wake the sandbox")?;
+
+    let ready = wire.receive::<Result<bool>>();
+    if cgroup.as_ref().is_some_and(|cgroup| matches!(cgroup.breach(), Ok(Some(Limit::Memory)))) {
+        return Err(Limit::Memory.error(&spec.limits));
+    }
+    let (landlock, descriptors) = ready.context("hear from the sandbox")?;
+    let ready = Report::Ready { landlock: landlock? };
+    let supervisor = Supervisor::new(&spec.limits, cgroup.as_ref(), &descriptors[0], &descriptors[1]);
+    worker.send(&ready, &descriptors[1..]).context("hand the sandbox over")?;
+    // A copy of stdin left here would keep the command from ever reading its end.
+    drop(descriptors);
+    supervisor.and_then(|supervisor| supervisor.watch(worker, &wire)).context("supervise the sandbox")?
+}
+
+/// Process 1 of the sandbox. The kernel lets it be reaped only after everything else inside.
+struct Init(Pid);
+
+impl Drop for Init {
+    fn drop(&mut self) {
+        let _ = kill(self.0, Signal::SIGKILL).and_then(|()| waitpid(self.0, None));
+    }
+}
