@@ -8,8 +8,10 @@ use cap_std::fs::Dir;
 
 /// /proc gives times in hundredths of a second, whatever the kernel's own tick.
 const TICK_MS: u64 = 10;
-/// /proc does not show what a socket has queued, so each counts as a full buffer of the default size.
+/// /proc does not show what sockets and pipes have queued. So each socket counts as a full buffer of
+/// the default size, and each descriptor as one end of a pipe of the smallest.
 const SOCKET_BYTES: u64 = 208 * KIB;
+const DESCRIPTOR_BYTES: u64 = 4 * KIB;
 
 pub struct Census(Dir);
 
@@ -30,7 +32,8 @@ impl Census {
         let processes: Vec<_> = self.numbered(".").filter_map(|pid| self.live_thread(&pid)).collect();
         let total = |fields: &[&str]| processes.iter().map(|(_, status)| sum(status, fields)).sum::<u64>();
         let sockets = sum(&self.read("1/net/sockstat"), &["sockets: used"]);
-        let kernel = sockets * SOCKET_BYTES + total(&["VmPTE:"]) * KIB;
+        let kernel =
+            sockets * SOCKET_BYTES + total(&["FDSize:"]) * DESCRIPTOR_BYTES + total(&["VmPTE:"]) * KIB;
         let mut pages = total(&["RssAnon:", "VmSwap:"]) * KIB;
         if kernel + pages > allowed {
             let share =

@@ -1,7 +1,7 @@
 //! The launcher's watch over a sandbox: it follows the worker's orders and ends the sandbox at a limit.
 
 use std::{
-    io,
+    io, mem,
     os::fd::{AsFd, OwnedFd},
     time::Instant,
 };
@@ -33,6 +33,7 @@ pub struct Supervisor<'a> {
     tmpfs: OwnedFd,
     started: Option<Instant>,
     usage: Usage,
+    last_memory: u64,
 }
 
 impl<'a> Supervisor<'a> {
@@ -43,7 +44,7 @@ impl<'a> Supervisor<'a> {
         tmpfs: &OwnedFd,
     ) -> io::Result<Self> {
         let (census, tmpfs) = (Census::new(proc.try_clone()?), tmpfs.try_clone()?);
-        Ok(Self { limits, cgroup, census, tmpfs, started: None, usage: Usage::default() })
+        Ok(Self { limits, cgroup, census, tmpfs, started: None, usage: Usage::default(), last_memory: 0 })
     }
 
     /// Returns when the sandbox should be killed. The inner error is the command's failure to start.
@@ -92,9 +93,12 @@ impl<'a> Supervisor<'a> {
                     + (tmpfs.files() - tmpfs.files_free()) * INODE_BYTES;
                 let allowed = self.limits.sandbox_memory_bytes;
                 let count = self.census.count(allowed.saturating_sub(files));
+                // A child shows all its parent's memory between `vfork` and `exec`, so only what
+                // lasts from one look to the next is held against the limit.
                 let memory = files + count.memory;
+                let lasting = memory.min(mem::replace(&mut self.last_memory, memory));
                 let tasks = (count.tasks > self.limits.sandbox_tasks).then_some(Limit::Tasks);
-                (memory, tasks.or((memory > allowed).then_some(Limit::Memory)))
+                (memory, tasks.or((lasting > allowed).then_some(Limit::Memory)))
             }
         };
         self.usage.peak_memory_bytes = self.usage.peak_memory_bytes.max(memory);

@@ -11,7 +11,7 @@ use std::{
 
 use nix::unistd::geteuid;
 
-use super::{hierarchy::own_folder, set};
+use super::{hierarchy::own_folder, set, sum};
 
 const LEAF: &str = "anteroom";
 
@@ -33,16 +33,27 @@ fn take_over(mut folder: PathBuf) -> io::Result<PathBuf> {
         // An earlier worker of this daemon has stepped down already.
         folder.pop();
     }
+    // A child that starts or ends meanwhile spoils an attempt.
+    (0..3).fold(step_down(&folder), |attempt, _| attempt.or_else(|_| step_down(&folder)))?;
+    Ok(folder)
+}
+
+fn step_down(folder: &Path) -> io::Result<()> {
     let members = fs::read_to_string(folder.join("cgroup.procs"))?;
-    let program = |pid: &str| fs::read_link(format!("/proc/{pid}/exe")).ok();
-    if members.lines().any(|pid| program(pid) != program("self")) {
+    if !members.lines().all(is_ours) {
         return Err(io::Error::other("other programs share the cgroup"));
     }
     let leaf = folder.join(LEAF);
     fs::create_dir_all(&leaf)?;
     members.lines().try_for_each(|pid| set(&leaf, "cgroup.procs", pid))?;
-    enable(&folder, "+memory +pids")?;
-    Ok(folder)
+    enable(folder, "+memory +pids")
+}
+
+/// Whether a process runs this program, or descends from one that does.
+fn is_ours(pid: &str) -> bool {
+    let program = |pid: &str| fs::read_link(format!("/proc/{pid}/exe")).ok();
+    let parent = || fs::read_to_string(format!("/proc/{pid}/status")).map(|status| sum(&status, &["PPid:"]));
+    program(pid) == program("self") || parent().is_ok_and(|parent| is_ours(&parent.to_string()))
 }
 
 /// Has systemd move this process into a delegated scope, which it removes once that is empty.

@@ -3,7 +3,7 @@
 //! flags are out of a filter's sight), ptrace and its kin, keyrings, io_uring, bpf, perf,
 //! userfaultfd, file handles, and everything that administers the machine.
 
-use std::{collections::BTreeMap, env::consts::ARCH};
+use std::{collections::BTreeMap, env::consts::ARCH, mem::offset_of};
 
 use nix::libc::*;
 use seccompiler::{
@@ -88,11 +88,12 @@ const SOCKETS: [(c_int, &[c_int]); 4] = [
 
 const ALL_BITS: c_int = !0;
 
-pub fn restrict(in_cgroup: bool) -> seccompiler::Result<()> {
-    let unseen_memory = if in_cgroup { UNSEEN_MEMORY } else { &[] };
-    let always = [ALLOWED, OLDER_FORMS, unseen_memory].concat();
-    let mut calls: BTreeMap<_, _> = always.into_iter().map(|call| (call, Vec::new())).collect();
+/// The ELF machine, marked as 64-bit and little-endian.
+const AUDIT_ARCH: u32 =
+    0xC000_0000 | if cfg!(target_arch = "x86_64") { EM_X86_64 } else { EM_AARCH64 } as u32;
 
+pub fn restrict(in_cgroup: bool) -> seccompiler::Result<()> {
+    let mut calls = BTreeMap::new();
     calls.insert(SYS_clone, vec![when(&[(0, NAMESPACES, 0)])?]);
     calls.insert(SYS_socketpair, vec![when(&[(0, ALL_BITS, AF_UNIX)])?]);
     for (family, protocols) in SOCKETS {
@@ -113,7 +114,33 @@ pub fn restrict(in_cgroup: bool) -> seccompiler::Result<()> {
         SeccompAction::Allow,
         ARCH.try_into()?,
     )?;
-    apply_filter(&BpfProgram::try_from(filter)?)
+    let unseen_memory = if in_cgroup { UNSEEN_MEMORY } else { &[] };
+    let mut program = allow_outright([ALLOWED, OLDER_FORMS, unseen_memory].concat());
+    program.extend(BpfProgram::try_from(filter)?);
+    apply_filter(&program)
+}
+
+/// Allows `calls`, and leaves any other to the instructions that follow. It tests runs of numbers:
+/// with seccompiler's test for each call, loading the filter took a quarter of a sandbox's start.
+fn allow_outright(mut calls: Vec<c_long>) -> BpfProgram {
+    let step = |code: u32, k, jt, jf| seccompiler::sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let skip = |test, value, if_so, if_not| step(BPF_JMP | test | BPF_K, value, if_so, if_not);
+    let answer = |action| step(BPF_RET | BPF_K, action, 0, 0);
+
+    // Another architecture's numbers mean other calls.
+    let mut program = vec![
+        load(offset_of!(seccomp_data, arch)),
+        skip(BPF_JEQ, AUDIT_ARCH, 1, 0),
+        answer(SECCOMP_RET_KILL_PROCESS),
+        load(offset_of!(seccomp_data, nr)),
+    ];
+    calls.sort_unstable();
+    for run in calls.chunk_by(|call, next| call + 1 == *next) {
+        let (first, last) = (run[0] as u32, run[run.len() - 1] as u32);
+        program.extend([skip(BPF_JGT, last, 2, 0), skip(BPF_JGE, first, 0, 1), answer(SECCOMP_RET_ALLOW)]);
+    }
+    program
 }
 
 /// Allows a call when, for each `(argument, mask, value)`, the argument's masked bits are the value.

@@ -17,6 +17,8 @@ async fn a_fork_loop_is_stopped_at_the_task_limit() {
 async fn a_memory_hog_is_stopped_at_the_memory_limit() {
     reaches(Limit::Memory, perl("push @all, 'x' x 1e6 while 1")).await;
     reaches(Limit::Memory, perl("fork; fork; push @all, 'x' x 1e6 for 1..30; sleep 600")).await;
+    let hide = format!("syscall({}, {}, 0)", libc::SYS_prctl, libc::PR_SET_DUMPABLE);
+    reaches(Limit::Memory, perl(&format!("{hide}; push @all, 'x' x 1e6 for 1..90; sleep 600"))).await;
 }
 
 #[tokio::test]
