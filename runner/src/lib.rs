@@ -1,4 +1,33 @@
 //! Runs project code, and only in a sandbox. It knows nothing of git, the database or the target.
 
+mod build;
+mod cache;
+mod egress;
+pub mod link;
 pub mod queue;
+pub mod recipe;
 pub mod sandbox;
+pub mod template;
+mod toolchain;
+pub mod worker;
+
+/// The operator's variables. They reach the operator's own programs on the host, and never a sandbox.
+pub type Environment = std::collections::BTreeMap<String, String>;
+
+/// Runs file work off the threads that renew leases.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anteroom_schema::Result<T> + Send + 'static,
+) -> anteroom_schema::Result<T> {
+    anteroom_schema::Context::context(tokio::task::spawn_blocking(work).await, "finish a task")?
+}
+
+/// An HTTP client that takes no proxy from the environment and follows no redirect, unless told to.
+fn http_client() -> reqwest::ClientBuilder {
+    // This fails only when the process has chosen its provider already.
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds without CMake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(std::time::Duration::from_secs(15))
+}

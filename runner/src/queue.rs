@@ -3,7 +3,7 @@
 use anteroom_schema::{
     Digest, LeaseId, ObjectId, Result,
     artifact::ArtifactFile,
-    build::Progress,
+    build::{BuildKind, Progress},
     worker::{Lease, Manifest, Report},
 };
 use tokio::io::AsyncRead;
@@ -11,8 +11,8 @@ use tokio::io::AsyncRead;
 /// The build queue, as one worker sees it. A call on a lease that this worker does not hold, or no longer
 /// holds, fails with `lease_lost`.
 pub trait Queue: Send + Sync + 'static {
-    /// Waits for the next build.
-    fn lease(&self) -> impl Future<Output = Result<Lease>> + Send;
+    /// Waits for the next build of a kind. Each kind has its own slots, so that checks never crowd out a preview.
+    fn lease(&self, kind: BuildKind) -> impl Future<Output = Result<Lease>> + Send;
 
     fn renew(&self, lease: &LeaseId) -> impl Future<Output = Result<()>> + Send;
 
@@ -23,7 +23,11 @@ pub trait Queue: Send + Sync + 'static {
     fn manifest(&self, lease: &LeaseId) -> impl Future<Output = Result<Manifest>> + Send;
 
     /// The content of each blob, in order. The caller bounds memory by asking for a few MiB at a time.
-    fn blobs(&self, lease: &LeaseId, blobs: Vec<ObjectId>) -> impl Future<Output = Result<Vec<Vec<u8>>>> + Send;
+    fn blobs(
+        &self,
+        lease: &LeaseId,
+        blobs: Vec<ObjectId>,
+    ) -> impl Future<Output = Result<Vec<Vec<u8>>>> + Send;
 
     /// Names the toolchain and layer that the build will use. True means that the same inputs have been built
     /// before: the build has succeeded with that result, and the lease is over.
@@ -32,10 +36,18 @@ pub trait Queue: Send + Sync + 'static {
     fn log(&self, lease: &LeaseId, text: String) -> impl Future<Output = Result<()>> + Send;
 
     /// `None` ends the long step.
-    fn progress(&self, lease: &LeaseId, progress: Option<Progress>) -> impl Future<Output = Result<()>> + Send;
+    fn progress(
+        &self,
+        lease: &LeaseId,
+        progress: Option<Progress>,
+    ) -> impl Future<Output = Result<()>> + Send;
 
     /// Those of an artifact's files that the store lacks.
-    fn missing(&self, lease: &LeaseId, files: Vec<Digest>) -> impl Future<Output = Result<Vec<Digest>>> + Send;
+    fn missing(
+        &self,
+        lease: &LeaseId,
+        files: Vec<Digest>,
+    ) -> impl Future<Output = Result<Vec<Digest>>> + Send;
 
     /// Stores one of an artifact's files, reading exactly `file.size` bytes and checking their hash.
     fn upload(

@@ -1,0 +1,88 @@
+// Installs an npm project's packages from its manifests alone, through the egress proxy.
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+
+const TREE = "/work/tree";
+const PROGRESS = 3;
+const LOCKS = ["npm-shrinkwrap.json", "package-lock.json"];
+const REGISTRY_TARBALL = /^https?:\/\/.*?\/((?:@[^/]+\/)?[^/]+\/-\/.+)$/;
+const OPTIONS = [
+  `--registry=${process.env.ANTEROOM_REGISTRY}`,
+  "--replace-registry-host=always",
+  "--ignore-scripts",
+  // The project's .npmrc is hidden, and often what lets its peer conflicts pass.
+  "--force",
+  "--include=dev",
+  "--no-save",
+  "--no-audit",
+  "--no-fund",
+  "--no-update-notifier",
+  "--loglevel=error",
+  "--fetch-retry-mintimeout=500",
+  "--fetch-retry-maxtimeout=2000",
+];
+
+if (!fs.existsSync("package.json")) {
+  console.error(`error: ${path.resolve("package.json")}: the file is missing, so this is no npm project`);
+  process.exit(1);
+}
+const manifests = prepare(TREE);
+// In a workspace, npm's prefix is the workspace's top.
+const top = spawnSync("npm", ["prefix"], { encoding: "utf8" }).stdout.trim() || process.cwd();
+const folders = [top, ...linkedFromOutside(top)];
+const total = folders.reduce((sum, folder) => sum + lockedPackages(folder), 0);
+if (total > 0) fs.writeSync(PROGRESS, `${total}\n`);
+for (const cwd of folders) {
+  const { status } = spawnSync("npm", ["install", ...OPTIONS], { cwd, stdio: "inherit" });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+/** Rewrites each manifest and lock file below `folder`, and returns them by path. */
+function prepare(folder, found = new Map()) {
+  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+    const file = path.join(folder, entry.name);
+    if (entry.isDirectory()) prepare(file, found);
+    if (!entry.isFile() || !file.endsWith(".json")) continue;
+    try {
+      const content = JSON.parse(fs.readFileSync(file, "utf8").replace(/^\uFEFF/, ""), withoutMirror);
+      // npm before version 11 runs a linked package's `prepare` in spite of --ignore-scripts.
+      delete content.scripts;
+      fs.writeFileSync(file, JSON.stringify(content));
+      found.set(file, content);
+    } catch {
+      // It may be a test's fixture. If npm needs the file, npm says what is wrong with it.
+    }
+  }
+  return found;
+}
+
+/** A lock file names its writer's mirror, whose path prefix means nothing to the operator's. */
+function withoutMirror(key, value) {
+  const isUrl = key === "resolved" && typeof value === "string";
+  return isUrl ? value.replace(REGISTRY_TARBALL, "https://registry.npmjs.org/$1") : value;
+}
+
+/** npm links a `file:` package that lies outside the project, but leaves its dependencies out. */
+function linkedFromOutside(top) {
+  const reached = new Set([top, process.cwd()]);
+  const manifest = (folder) => manifests.get(path.join(folder, "package.json"));
+  for (const folder of reached) {
+    const { dependencies, devDependencies } = manifest(folder) ?? {};
+    for (const specifier of Object.values({ ...dependencies, ...devDependencies })) {
+      const local = /^(?:file:|(?=\.\.?\/))(.+)/.exec(specifier);
+      if (local) reached.add(path.resolve(folder, local[1]));
+    }
+  }
+  return [...reached].filter((folder) => !`${folder}/`.startsWith(`${top}/`) && manifest(folder)?.dependencies);
+}
+
+function lockedPackages(folder) {
+  const lock = LOCKS.map((name) => manifests.get(path.join(folder, name))).find(Boolean);
+  const allows = (list, value) => !list || list.includes(value);
+  const wanted = Object.values(lock?.packages ?? {}).filter(
+    ({ integrity, os, cpu, libc }) =>
+      integrity && allows(os, process.platform) && allows(cpu, process.arch) && allows(libc, "glibc"),
+  );
+  return new Set(wanted.map(({ integrity }) => integrity)).size;
+}

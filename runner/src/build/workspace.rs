@@ -1,0 +1,206 @@
+//! A sandbox laid out for one of a recipe's commands. Installs, checks, and warm and cold builds all go through
+//! here in the same order, which is why warm and cold give the same bytes.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anteroom_schema::{
+    Digest, Error, Result,
+    build::{BuildKind, Usage},
+    limits::Limits,
+    worker::{File, Lease, Manifest},
+};
+use futures_util::FutureExt;
+use tokio::net::{TcpListener, UnixStream, unix::pipe};
+
+use super::{
+    install::Needs,
+    log::Log,
+    past_limit,
+    tree::{Changes, native},
+};
+use crate::{
+    blocking,
+    cache::{Blobs, Layer},
+    sandbox::{self, Ending, Files, Priority, Sandbox, Spec, Streams},
+    toolchain::{self, Toolchain},
+};
+
+/// Folders of the sandbox's `/work`.
+pub const TREE: &str = "tree";
+pub const OUTPUT: &str = "output";
+const SCRIPTS: &str = "recipe";
+
+const REGISTRY_PORT: u16 = 4873;
+
+/// All that a sandbox is before it gets a tree's files.
+#[derive(Clone)]
+pub struct Plan {
+    /// Plans with one key give sandboxes that can stand in for each other.
+    pub key: Digest,
+    /// The command starts at once, and waits for [`Workspace::go`].
+    pub warm: bool,
+    pub spec: Spec,
+    scripts: BTreeMap<String, String>,
+    blobs: Blobs,
+}
+
+pub struct Workspace {
+    plan: Plan,
+    base: Arc<Manifest>,
+    sandbox: Sandbox,
+    input: Option<pipe::Sender>,
+    output: pipe::Receiver,
+    /// What an install talks through: its descriptor 3, and the port where it expects a registry.
+    pub lines: Option<(UnixStream, TcpListener)>,
+    /// When the work began, and the CPU time that warming had taken by then.
+    began: (Instant, u64),
+}
+
+/// How a command went.
+pub struct Ran {
+    /// The exit code, or what stopped the command.
+    pub ending: Result<i32>,
+    pub usage: Usage,
+}
+
+impl Plan {
+    pub fn build(lease: &Lease, needs: &Needs, layer: &Layer, blobs: &Blobs) -> Self {
+        let Lease { project, root, recipe, kind, env, limits, .. } = lease;
+        let mut plan = Self::new(lease, recipe.command(*kind), &needs.toolchain, blobs);
+        plan.key = Digest::of_json(&(project, root, recipe, kind, env, limits, &needs.key));
+        plan.warm = recipe.warm && *kind == BuildKind::Preview;
+
+        let spec = &mut plan.spec;
+        let tree = Path::new(sandbox::WORK).join(TREE);
+        spec.mounts.extend(layer.mounts(&tree, &recipe.install));
+        let mut path = spec.env["PATH"].clone();
+        for folder in spec.folder.ancestors().take_while(|folder| folder.starts_with(&tree)) {
+            path += &format!(":{}/{}/{}", folder.display(), recipe.install.folder, recipe.install.programs);
+        }
+        spec.env.extend(env.clone());
+        spec.env.insert("PATH".into(), path);
+        if *kind == BuildKind::Check {
+            spec.priority = Priority::Low;
+        }
+        plan
+    }
+
+    pub fn install(lease: &Lease, needs: &Needs, blobs: &Blobs) -> Self {
+        let mut plan = Self::new(lease, &lease.recipe.install.command, &needs.toolchain, blobs);
+        plan.spec.listen = Some(REGISTRY_PORT);
+        plan.spec.env.insert("ANTEROOM_REGISTRY".into(), format!("http://127.0.0.1:{REGISTRY_PORT}/"));
+        plan
+    }
+
+    fn new(lease: &Lease, command: &[String], toolchain: &Toolchain, blobs: &Blobs) -> Self {
+        let mut env = lease.recipe.env.clone();
+        env.insert("HOME".into(), sandbox::HOME.into());
+        env.insert("PATH".into(), format!("{}:/usr/bin:/bin", toolchain::PROGRAMS));
+        let mut folder = PathBuf::from_iter([sandbox::WORK, TREE]);
+        folder.extend(lease.root.path().map(native));
+        let spec = Spec {
+            limits: lease.limits.clone(),
+            mounts: toolchain.mounts().collect(),
+            env,
+            folder,
+            command: command.to_vec(),
+            ..Spec::default()
+        };
+        let scripts = lease.recipe.scripts.clone();
+        Self { key: toolchain.digest.clone(), warm: false, spec, scripts, blobs: blobs.clone() }
+    }
+}
+
+impl Workspace {
+    /// The base's blobs must be in the cache.
+    pub async fn start(plan: Plan, base: Arc<Manifest>) -> Result<Self> {
+        let (mut sandbox, Streams { stdin, output, channel, listener }) =
+            Sandbox::start(plan.spec.clone()).await?;
+        let (files, tree, Plan { scripts, blobs, .. }) = (sandbox.files(), base.clone(), plan.clone());
+        blocking(move || {
+            for (name, content) in scripts {
+                files.write(&Path::new(SCRIPTS).join(name), content.as_bytes(), false)?;
+            }
+            tree.iter().try_for_each(|(path, file)| write(&files, &blobs, native(path), file))
+        })
+        .await?;
+        if plan.warm {
+            sandbox.run().await?;
+        }
+        let lines = listener.map(|listener| (channel, listener));
+        Ok(Self { plan, base, sandbox, input: Some(stdin), output, lines, began: (Instant::now(), 0) })
+    }
+
+    pub fn base(&self) -> &Arc<Manifest> {
+        &self.base
+    }
+
+    pub fn files(&self) -> Files {
+        self.sandbox.files()
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        self.sandbox.wait().now_or_never().is_none()
+    }
+
+    pub async fn apply(&mut self, changes: Changes) -> Result<()> {
+        let (files, blobs) = (self.files(), self.plan.blobs.clone());
+        blocking(move || {
+            // Removals come first, as a file may take the place of a folder.
+            for (path, _) in changes.iter().filter(|(_, file)| file.is_none()) {
+                files.remove(&Path::new(TREE).join(native(path)))?;
+            }
+            let mut written = changes.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)));
+            written.try_for_each(|(path, file)| write(&files, &blobs, native(path), file))
+        })
+        .await
+    }
+
+    pub async fn go(&mut self) -> Result<()> {
+        if self.plan.spec.priority == Priority::LowUntilRaised {
+            self.sandbox.raise_priority().await?;
+        }
+        self.input = None;
+        self.began.0 = Instant::now();
+        if self.plan.warm {
+            self.began.1 = self.sandbox.usage().await?.cpu_ms;
+            Ok(())
+        } else {
+            self.sandbox.run().await
+        }
+    }
+
+    /// Waits until every process inside is dead, and all their output is in the log.
+    pub async fn finish(&mut self, log: &Log) -> Result<Ran> {
+        let Self { sandbox, output, plan, began, .. } = self;
+        let limits = &plan.spec.limits;
+        let ended = async {
+            match tokio::time::timeout(Duration::from_secs(limits.build_seconds), sandbox.wait()).await {
+                Ok(exit) => exit,
+                Err(_) => sandbox.stop().await,
+            }
+        };
+        let (exit, ()) = tokio::try_join!(ended, log.copy(output))?;
+        let wall_ms = began.0.elapsed().as_millis() as u64;
+        let usage = Usage { wall_ms, cpu_ms: exit.usage.cpu_ms.saturating_sub(began.1), ..exit.usage };
+        Ok(Ran { ending: exit_code(exit.ending, limits), usage })
+    }
+}
+
+fn write(files: &Files, blobs: &Blobs, path: &Path, file: &File) -> Result<()> {
+    files.write(&Path::new(TREE).join(path), &blobs.read(file)?, file.executable)
+}
+
+fn exit_code(ending: Ending, limits: &Limits) -> Result<i32, Error> {
+    match ending {
+        Ending::Code(code) => Ok(code),
+        Ending::Signal(signal) => Ok(128 + signal),
+        Ending::Limit(limit) => Err(limit.error(limits)),
+        Ending::Stopped => Err(past_limit("the build was stopped at", "build_seconds", limits.build_seconds)),
+    }
+}

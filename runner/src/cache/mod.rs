@@ -1,0 +1,20 @@
+//! What a worker keeps on disk. Workers may share the folder and may die at any moment, so an entry is made
+//! under another name and appears by one rename.
+
+mod blobs;
+mod layers;
+
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
+
+use anteroom_schema::{Context, Result};
+pub use blobs::Blobs;
+pub use layers::{Claim, Layer, Layers};
+
+pub fn open(cache: &Path) -> Result<(Blobs, Layers)> {
+    let folder = |name| {
+        let folder = std::path::absolute(cache)?.join(name);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map(|()| folder)
+    };
+    let action = format!("open the worker's cache, {}", cache.display());
+    Ok((Blobs(folder("blobs").context(&action)?.into()), Layers(folder("layers").context(&action)?)))
+}

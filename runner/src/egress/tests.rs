@@ -1,0 +1,118 @@
+//! The proxy between a raw client and servers on loopback that note what reaches them.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::*;
+use crate::Environment;
+
+struct Server {
+    address: SocketAddr,
+    /// Each request's target and `Authorization`.
+    seen: Arc<Mutex<Vec<String>>>,
+}
+
+/// `/npm/moved` redirects to `elsewhere`, and `/npm/denied` quotes the credentials in its refusal.
+async fn server(elsewhere: String) -> Server {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let server = Server { address: listener.local_addr().unwrap(), seen: Arc::default() };
+    let seen = server.seen.clone();
+    let service = service_fn(move |request: Request<Incoming>| {
+        let login =
+            request.headers().get(header::AUTHORIZATION).map_or("none", |value| value.to_str().unwrap());
+        seen.lock().unwrap().push(format!("{} {login}", request.uri()));
+        let response = Response::builder().header(header::SET_COOKIE, login);
+        std::future::ready(match request.uri().path() {
+            "/npm/moved" => response.status(302).header(header::LOCATION, &elsewhere).body(String::new()),
+            "/npm/denied" => response.status(401).body(login.to_owned()),
+            _ => response.body("content".to_owned()),
+        })
+    });
+    tokio::spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service.clone()));
+        }
+    });
+    server
+}
+
+async fn ask(npmrc: &str, line: &str, host: SocketAddr) -> String {
+    let environment = Environment::from([("TOKEN".into(), "s3cret".into())]);
+    let egress = Egress::to(Registry::from_npmrc(npmrc, &environment).unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    socket
+        .write_all(format!("{line} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").as_bytes())
+        .await
+        .unwrap();
+    let mut answer = String::new();
+    tokio::select! {
+        Err(error) = egress.serve(listener) => panic!("{error}"),
+        read = socket.read_to_string(&mut answer) => drop(read.unwrap()),
+    }
+    answer
+}
+
+#[tokio::test]
+async fn packages_come_from_their_registry_with_its_own_credentials() {
+    let (general, scoped) = (server(String::new()).await, server(String::new()).await);
+    let npmrc = format!(
+        "\u{feff}registry = http://{0}/npm ; ours\r\n//{0}/:_authToken=wrong\r\n//{0}/npm/:_authToken=\"${{TOKEN}}\"\r\n\
+         @shop:registry=http://{1}/\n//{1}/:username=me\n//{1}/:_password=cHc=\n",
+        general.address, scoped.address
+    );
+    for path in
+        ["/a", "/a/-/a-1.tgz", "/npm/a/-/a-1.tgz", "/npm/-/npm-1.tgz", "/@shop%2fb", "/@shop/b/-/b-1.tgz"]
+    {
+        let answer = ask(&npmrc, &format!("GET {path}"), scoped.address).await;
+        assert!(answer.ends_with("\r\n\r\ncontent") && !answer.contains("s3cret"), "{answer}");
+    }
+    let paths = ["a", "a/-/a-1.tgz", "a/-/a-1.tgz", "npm/-/npm-1.tgz"];
+    assert_eq!(*general.seen.lock().unwrap(), paths.map(|path| format!("/npm/{path} Bearer s3cret")));
+    assert_eq!(
+        *scoped.seen.lock().unwrap(),
+        ["/@shop%2fb Basic bWU6cHc=", "/@shop/b/-/b-1.tgz Basic bWU6cHc="]
+    );
+}
+
+#[tokio::test]
+async fn only_reads_of_the_registrys_packages_pass() {
+    let other = server(String::new()).await;
+    let (at, registry) = (other.address, server(format!("http://{}/", other.address)).await);
+    let npmrc = format!("registry=http://{0}/npm/\n//{0}/:_authToken=s3cret", registry.address);
+    let elsewhere = [format!("GET http://{at}/a"), format!("CONNECT {at}"), format!("GET //{at}/a")];
+    let outside = [
+        "PUT /a",
+        "POST /a",
+        "GET /../a",
+        "GET /%2e%2e/a",
+        "GET /..%2fa",
+        "GET /-/whoami",
+        "GET /npm/-/whoami",
+    ];
+    for line in elsewhere.iter().map(String::as_str).chain(outside).chain(["GET /moved"]) {
+        let answer = ask(&npmrc, line, at).await;
+        assert!(answer.starts_with("HTTP/1.1 403"), "{line}: {answer}");
+    }
+    let denied = ask(&npmrc, "GET /denied", at).await;
+    assert!(denied.starts_with("HTTP/1.1 401") && !denied.contains("s3cret"), "{denied}");
+    assert_eq!(*registry.seen.lock().unwrap(), ["/npm/moved Bearer s3cret", "/npm/denied Bearer s3cret"]);
+    assert!(other.seen.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn the_operators_own_proxy_is_used() {
+    let (registry, proxy) = (server(String::new()).await, server(String::new()).await);
+    let npmrc = format!("registry=http://{}/\nproxy=http://{}", registry.address, proxy.address);
+    ask(&npmrc, "GET /a", proxy.address).await;
+    ask(&format!("{npmrc}\nnoproxy=127.0.0.1"), "GET /b", proxy.address).await;
+    assert_eq!(*proxy.seen.lock().unwrap(), [format!("http://{}/a none", registry.address)]);
+    assert_eq!(*registry.seen.lock().unwrap(), ["/b none"]);
+}

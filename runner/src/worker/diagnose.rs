@@ -1,0 +1,53 @@
+//! What `anteroom doctor` says of the toolchains and the package registry that a worker here would use.
+
+use std::time::Duration;
+
+use anteroom_schema::{Code, Context, Error, Result};
+use reqwest::StatusCode;
+
+use crate::{Environment, egress::Registry, recipe::PRESETS, toolchain::Toolchain};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub struct Finding {
+    pub subject: String,
+    /// What is in use, or what is wrong and its remedy.
+    pub result: Result<String>,
+}
+
+pub async fn diagnose(environment: &Environment) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (recipe, preset) in &*PRESETS {
+        if let Some(name) = preset.recipe.get("toolchain").and_then(toml::Value::as_str) {
+            let result = Toolchain::find(name, environment).await.map(|toolchain| {
+                let location = toolchain.location;
+                let program = location.programs.get(name).map(|path| format!(" ({})", path.display()));
+                location.version + &program.unwrap_or_default()
+            });
+            findings.push(Finding { subject: format!("{recipe} toolchain"), result });
+        }
+    }
+    findings.push(Finding { subject: "npm registry".into(), result: registry(environment).await });
+    findings
+}
+
+async fn registry(environment: &Environment) -> Result<String> {
+    let registry = Registry::configured(environment).await?;
+    let url = registry.url(None)?;
+    // The origin leaves out a user and password.
+    let name = format!("{}{}", url.origin().ascii_serialization(), url.path());
+    let answer =
+        registry.get(url.join("-/ping").context("name the registry")?).timeout(PATIENCE).send().await;
+    let detail = match answer.map_err(reqwest::Error::without_url).context(format!("reach {name}")) {
+        Ok(answer) if answer.status() == StatusCode::UNAUTHORIZED => format!("{name} wants a login"),
+        // Not every mirror knows `ping`, so any other answer will do.
+        Ok(_) => return Ok(name),
+        Err(error) => error.detail,
+    };
+    Err(Error::new(
+        Code::Unavailable,
+        detail,
+        "Make `npm ping` work for this user; Anteroom uses npm's settings.",
+    ))
+}

@@ -1,0 +1,141 @@
+//! A worker's whole life: dial the daemon, lease builds, hold each lease while its build runs, dial again.
+
+mod diagnose;
+
+use std::{convert::Infallible, path::PathBuf, sync::Arc, thread::available_parallelism, time::Duration};
+
+use anteroom_schema::{Code, Context, Error, Result, build::BuildKind, worker::Lease};
+pub use diagnose::{Finding, diagnose};
+use reqwest::{StatusCode, Upgraded, Url, header};
+use tokio::{task::JoinSet, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Environment,
+    build::Engine,
+    link::{self, Remote},
+    queue::Queue,
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const HANDSHAKE: Duration = Duration::from_secs(20);
+/// Lets a worker that only waits notice a daemon that vanished.
+const KEEPALIVE: Duration = Duration::from_secs(15);
+
+pub struct Options {
+    /// The daemon's URL.
+    pub url: String,
+    pub token: String,
+    /// Holds blobs and layers. Workers may share it.
+    pub cache: PathBuf,
+    /// Finds the toolchain and the package registry.
+    pub environment: Environment,
+    pub stop: CancellationToken,
+}
+
+/// Works until `stop`. It fails only where trying again cannot help.
+pub async fn run(options: Options) -> Result<()> {
+    let Options { url, token, cache, environment, stop } = options;
+    let route = Url::parse(&format!("{}{}", url.trim_end_matches('/'), link::ROUTE));
+    let route = route.ok().filter(|route| matches!(route.scheme(), "http" | "https")).ok_or_else(|| {
+        let hint = "Give it as `anteroom up` prints it, such as http://127.0.0.1:7420.";
+        Error::new(Code::InvalidRequest, format!("{url:?} is not a daemon's URL"), hint)
+    })?;
+    let engine = Arc::new(Engine::new(&cache, environment)?);
+    match stop.run_until_cancelled(stay_connected(&engine, &route, &token)).await {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
+    }
+}
+
+async fn stay_connected(engine: &Arc<Engine>, route: &Url, token: &str) -> Error {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let reason = match dial(route, token).await {
+            Ok(io) => {
+                tracing::info!("the worker is connected");
+                pause = FIRST_PAUSE;
+                work(engine, io).await
+            }
+            Err(refusal) if refusal.code == Code::Unauthenticated => return refusal,
+            Err(reason) => reason,
+        };
+        tracing::warn!("{reason}; dialling again in {pause:?}");
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
+}
+
+async fn dial(route: &Url, token: &str) -> Result<Upgraded> {
+    let mut client = crate::http_client().tcp_nodelay(true).tcp_keepalive(KEEPALIVE);
+    if route.scheme() == "http" {
+        // Loading the system's certificates takes time, and fails where there are none.
+        client = client.tls_certs_only([]);
+    }
+    let request = client.build().context("set up HTTP")?.get(route.clone()).bearer_auth(token);
+    let request = request.header(header::CONNECTION, "upgrade").header(header::UPGRADE, link::PROTOCOL);
+    let answer = tokio::time::timeout(HANDSHAKE, request.send()).await.context("reach the daemon")?;
+    let answer = answer.context("reach the daemon")?;
+    match answer.status() {
+        StatusCode::SWITCHING_PROTOCOLS => answer.upgrade().await.context("reach the daemon"),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            let hint = "Make one with `anteroom token create --role worker`, and set ANTEROOM_TOKEN to it.";
+            Err(Error::new(Code::Unauthenticated, "the daemon does not take this token as a worker's", hint))
+        }
+        status => Err(format!("it answered {status}")).context("join the daemon"),
+    }
+}
+
+/// Returns why the connection ended. Its builds end with it.
+async fn work(engine: &Arc<Engine>, io: Upgraded) -> Error {
+    let (queue, connection) = Remote::over(io);
+    let cores = available_parallelism().map_or(1, usize::from);
+    tokio::select! {
+        reason = connection => reason,
+        // More previews than a small machine has cores, since some only wait for an install.
+        never = lease_builds(engine, &queue, BuildKind::Preview, cores.clamp(4, 16)) => match never {},
+        never = lease_builds(engine, &queue, BuildKind::Check, (cores / 2).clamp(2, 8)) => match never {},
+    }
+}
+
+async fn lease_builds(engine: &Arc<Engine>, queue: &Remote, kind: BuildKind, slots: usize) -> Infallible {
+    let mut builds = JoinSet::new();
+    loop {
+        // Finished builds count until they are joined, and joining one of those does not wait.
+        while builds.len() >= slots {
+            builds.join_next().await;
+        }
+        match queue.lease(kind).await {
+            Ok(lease) => drop(builds.spawn(hold(engine.clone(), queue.clone(), lease))),
+            // The daemon's trouble with one lease is no reason to give up the others.
+            Err(error) => {
+                tracing::warn!("could not lease a build: {error}");
+                sleep(LONGEST_PAUSE / 5).await;
+            }
+        }
+    }
+}
+
+/// Runs a build for as long as its lease lasts, and no longer.
+async fn hold(engine: Arc<Engine>, queue: Remote, lease: Lease) {
+    let build = engine.build(&queue, &lease);
+    let ended = tokio::select! {
+        ended = build.run() => ended,
+        Err(lost) = renew(&queue, &lease) => Err(lost),
+        () = queue.ended(&lease.id) => Ok(()),
+    };
+    if let Some(error) = ended.err().filter(|error| error.code != Code::LeaseLost) {
+        tracing::warn!(build = %lease.build, "{error}");
+    }
+    build.warm_next();
+}
+
+/// A daemon that is silent for a whole term has expired the lease, even if it cannot say so.
+async fn renew(queue: &Remote, lease: &Lease) -> Result<Infallible> {
+    let term = Duration::from_millis(lease.term_ms);
+    loop {
+        sleep(term / 4).await;
+        tokio::time::timeout(term, queue.renew(&lease.id)).await.context("renew a lease")??;
+    }
+}
