@@ -1,1 +1,15 @@
-fn main() {}
+//! The `anteroom` binary: the daemon, its worker and its command line.
+
+mod api;
+mod artifacts;
+mod cli;
+mod client;
+mod coordinator;
+mod data;
+mod parse;
+mod store;
+
+fn main() -> std::process::ExitCode {
+    anteroom_runner::sandbox::launch_if_asked();
+    cli::run()
+}

@@ -5,19 +5,8 @@ use utoipa::ToSchema;
 
 use crate::{Code, Error, ProjectName, Result, TokenId};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
@@ -41,7 +30,7 @@ pub struct Caller {
 
 macro_rules! operations {
     ($($name:ident: $role:ident $(+ $ai:ident)?,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
         #[strum(serialize_all = "snake_case")]
         pub enum Operation {
             $($name,)*
@@ -92,9 +81,9 @@ operations! {
     CancelBuild: Author,
     GetPreview: Author + ai,
     WatchJobs: Author,
-    ListJobAudit: Author,
 
     Approve: Reviewer,
+    ListJobAudit: Reviewer,
     CreateLoginLink: Reviewer,
 
     AddProject: Admin,

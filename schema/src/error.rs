@@ -107,6 +107,20 @@ impl Error {
             "Free some disk space, then try again. Nothing acknowledged was lost.",
         )
     }
+
+    /// For a job whose creation did not finish.
+    pub fn no_snapshot() -> Self {
+        Self::new(
+            Code::WrongStage,
+            "the job has no snapshot: it was never created",
+            "Discard it and start a new one.",
+        )
+    }
+
+    /// For a stored snapshot that fails validation.
+    pub fn invalid_snapshot(violations: Vec<Violation>) -> Self {
+        Self { hint: "Send a patch that mends each path listed.".into(), ..violations.into() }
+    }
 }
 
 impl From<Vec<Violation>> for Error {

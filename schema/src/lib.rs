@@ -11,6 +11,7 @@ pub mod id;
 pub mod limits;
 pub mod path;
 pub mod recipe;
+pub mod settings;
 pub mod stage;
 mod text;
 pub mod time;

@@ -37,3 +37,13 @@ pub struct Project {
     pub base_build_id: Option<BuildId>,
     pub created_at: Timestamp,
 }
+
+impl NewProject {
+    pub fn of_repo(name: ProjectName, repo: String) -> Self {
+        Self { name, repo: Some(repo), template: None, branch: None, root: None, config: None }
+    }
+
+    pub fn of_template(name: ProjectName, template: String) -> Self {
+        Self { name, repo: None, template: Some(template), branch: None, root: None, config: None }
+    }
+}

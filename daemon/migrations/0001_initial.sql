@@ -1,0 +1,87 @@
+-- Each table has the columns that it is searched by, and the whole row as JSON in `record`.
+-- `seq` rises in commit order across all tables; lists are sorted and paged by it.
+
+CREATE TABLE secrets (
+    name TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
+
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    project TEXT,
+    record TEXT NOT NULL
+);
+
+CREATE TABLE logins (
+    hash TEXT PRIMARY KEY,
+    expires_at BIGINT NOT NULL,
+    record TEXT NOT NULL
+);
+
+CREATE TABLE projects (
+    name TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    record TEXT NOT NULL
+);
+
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL UNIQUE,
+    project TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    label TEXT NOT NULL UNIQUE,
+    -- 'open', 'finished', or 'unsettled' while a creation or a landing is under way.
+    state TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX jobs_by_project ON jobs (project, seq);
+CREATE INDEX jobs_by_owner ON jobs (owner, seq);
+CREATE INDEX jobs_by_state ON jobs (state, owner, project);
+
+CREATE TABLE snapshots (
+    job TEXT NOT NULL,
+    id TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (job, id)
+);
+CREATE INDEX snapshots_in_order ON snapshots (job, seq);
+
+CREATE TABLE builds (
+    id TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    job TEXT,
+    snapshot TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    status TEXT NOT NULL,
+    label TEXT NOT NULL UNIQUE,
+    inputs TEXT,
+    record TEXT NOT NULL
+);
+CREATE INDEX builds_by_job ON builds (job, seq);
+CREATE INDEX builds_by_snapshot ON builds (snapshot, seq);
+CREATE INDEX builds_by_status ON builds (status, job);
+CREATE INDEX builds_by_inputs ON builds (inputs);
+
+CREATE TABLE build_events (
+    build TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (build, seq)
+);
+
+CREATE TABLE audit (
+    seq BIGINT PRIMARY KEY,
+    project TEXT,
+    job TEXT,
+    record TEXT NOT NULL
+);
+CREATE INDEX audit_by_project ON audit (project, seq);
+CREATE INDEX audit_by_job ON audit (job, seq);
+
+CREATE TABLE sequence (
+    last BIGINT NOT NULL
+);
+INSERT INTO sequence (last) VALUES (0);

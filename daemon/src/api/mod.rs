@@ -1,0 +1,209 @@
+//! REST: a thin adapter over the coordinator. A handler's name is its operation's name in the table of who may
+//! call what, so no route can exist without a row there.
+
+mod builds;
+mod extract;
+mod jobs;
+mod projects;
+mod snapshots;
+mod tokens;
+mod worker;
+
+use std::sync::Arc;
+
+use anteroom_schema::{
+    Code, Error,
+    access::{Caller, Operation},
+    error::Problem,
+};
+use axum::{
+    Extension, Router,
+    extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
+    http::{Method, Uri},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+};
+use utoipa::{
+    OpenApi,
+    openapi::{
+        self, ContentBuilder, Ref, ResponseBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
+};
+use utoipa_axum::{
+    router::{OpenApiRouter, UtoipaMethodRouter},
+    routes,
+};
+
+use crate::coordinator::{Coordinator, Subject};
+
+pub const DIFF_TYPE: &str = "text/x-diff";
+pub const PREFIX: &str = "/api/v1";
+
+type Daemon = State<Arc<Coordinator>>;
+type Answer<T> = Result<T, Refusal>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Anteroom", description = "Propose, build, preview and land changes to a git repository."),
+    servers((url = "/api/v1")),
+    security(("token" = [])),
+    components(schemas(Problem, anteroom_schema::api::BuildEvent, anteroom_schema::api::JobChanged))
+)]
+struct Description;
+
+macro_rules! handlers {
+    ($($handler:path),* $(,)?) => { [$(routes!($handler)),*] };
+}
+
+pub fn router(coordinator: Arc<Coordinator>) -> Router {
+    let handlers = handlers![
+        get_openapi,
+        tokens::get_caller,
+        tokens::create_token,
+        tokens::list_tokens,
+        tokens::revoke_token,
+        tokens::create_login_link,
+        projects::add_project,
+        projects::list_projects,
+        projects::get_project,
+        projects::get_project_progress,
+        projects::configure_project,
+        projects::remove_project,
+        projects::list_audit,
+        jobs::create_job,
+        jobs::list_project_jobs,
+        jobs::list_jobs,
+        jobs::watch_jobs,
+        jobs::get_job,
+        jobs::list_job_audit,
+        jobs::validate,
+        jobs::request_approval,
+        jobs::withdraw,
+        jobs::discard,
+        jobs::approve,
+        snapshots::apply_patch,
+        snapshots::request_grant,
+        snapshots::list_snapshots,
+        snapshots::get_snapshot,
+        snapshots::read_file,
+        snapshots::get_diff,
+        snapshots::get_file_diff,
+        builds::build,
+        builds::list_builds,
+        builds::get_build,
+        builds::cancel_build,
+        builds::watch_build,
+        builds::get_preview,
+        worker::connect_worker,
+    ];
+    let empty = OpenApiRouter::with_openapi(Description::openapi());
+    let (router, description) = handlers
+        .into_iter()
+        .fold(empty, |router, handler| router.routes(guarded(handler, &coordinator)))
+        .split_for_parts();
+    let router =
+        router.method_not_allowed_fallback(wrong_method).layer(Extension(Arc::new(finish(description))));
+    Router::new().nest(PREFIX, router).fallback(no_route).with_state(coordinator)
+}
+
+/// Puts a handler behind its row of the table, and writes that row into its description.
+fn guarded(
+    (schemas, mut paths, handler): UtoipaMethodRouter<Arc<Coordinator>>,
+    coordinator: &Arc<Coordinator>,
+) -> UtoipaMethodRouter<Arc<Coordinator>> {
+    let described = paths
+        .paths
+        .values_mut()
+        .flat_map(|item| [&mut item.get, &mut item.post, &mut item.put, &mut item.delete])
+        .find_map(Option::as_mut)
+        .expect("a handler has one method");
+    let name = described.operation_id.as_deref().unwrap_or_default();
+    let operation: Operation =
+        name.parse().unwrap_or_else(|_| panic!("`{name}` has no row in the access table"));
+    let rights =
+        [("x-role", serde_json::json!(operation.role())), ("x-ai-may-call", operation.ai_may_call().into())];
+    described.extensions = Some(rights.into_iter().collect());
+    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let refusal =
+        ResponseBuilder::new().description("A refusal").content("application/problem+json", problem);
+    described.responses.responses.insert("default".into(), refusal.into());
+    (
+        schemas,
+        paths,
+        handler.route_layer(middleware::from_fn_with_state((coordinator.clone(), operation), guard)),
+    )
+}
+
+async fn guard(
+    State((coordinator, operation)): State<(Arc<Coordinator>, Operation)>,
+    Extension(caller): Extension<Caller>,
+    parameters: Result<RawPathParams, RawPathParamsRejection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let subject = parameters.iter().flatten().find_map(|(name, value)| match name {
+        "job" => value.parse().ok().map(Subject::Job),
+        "project" => value.parse().ok().map(Subject::Project),
+        _ => None,
+    });
+    let writes = !request.method().is_safe();
+    let handle = async move {
+        let mut response = next.run(request).await;
+        response.extensions_mut().remove::<Error>().map_or(Ok(response), Err)
+    };
+    coordinator
+        .perform(caller, operation, subject, writes, handle)
+        .await
+        .unwrap_or_else(anteroom_proxy::problem)
+}
+
+/// Carries a handler's error out to the guard, which audits it and writes the answer.
+pub struct Refusal(Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        Extension(self.0).into_response()
+    }
+}
+
+/// This description
+#[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
+async fn get_openapi(
+    Extension(description): Extension<Arc<openapi::OpenApi>>,
+) -> axum::Json<Arc<openapi::OpenApi>> {
+    axum::Json(description)
+}
+
+fn finish(mut description: openapi::OpenApi) -> openapi::OpenApi {
+    // A file's path spans segments. The router spells that `{*path}`; OpenAPI has no spelling for it.
+    let paths = std::mem::take(&mut description.paths.paths);
+    description.paths.paths = paths.into_iter().map(|(path, item)| (path.replace("{*", "{"), item)).collect();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    description
+}
+
+const SEE_ROUTES: &str = "`GET /api/v1/openapi.json` lists every route.";
+
+async fn no_route(uri: Uri) -> Response {
+    anteroom_proxy::problem(Error::new(
+        Code::NotFound,
+        format!("there is no route {}", uri.path()),
+        SEE_ROUTES,
+    ))
+}
+
+async fn wrong_method(method: Method) -> Response {
+    anteroom_proxy::problem(Error::new(
+        Code::MethodNotAllowed,
+        format!("this route takes no {method}"),
+        SEE_ROUTES,
+    ))
+}

@@ -1,0 +1,60 @@
+//! Tokens and logins.
+
+use anteroom_schema::{
+    TokenId,
+    access::Caller,
+    api::{CreatedToken, Link, NewLoginLink, NewToken, Page, Paging, Token},
+};
+use axum::{Extension, Json, http::StatusCode};
+
+use super::{
+    Answer, Daemon,
+    extract::{Body, Path, Query},
+};
+
+/// Who the credential stands for
+#[utoipa::path(get, path = "/caller", responses((status = 200, description = "The caller", body = Caller)))]
+pub async fn get_caller(Extension(caller): Extension<Caller>) -> Json<Caller> {
+    Json(caller)
+}
+
+/// Create a token
+#[utoipa::path(post, path = "/tokens", request_body = NewToken,
+    responses((status = 201, description = "The token, with its secret", body = CreatedToken)))]
+pub async fn create_token(
+    daemon: Daemon,
+    caller: Extension<Caller>,
+    Body(new): Body<NewToken>,
+) -> Answer<(StatusCode, Json<CreatedToken>)> {
+    Ok((StatusCode::CREATED, Json(daemon.create_token(&caller, new).await?)))
+}
+
+/// List tokens
+#[utoipa::path(get, path = "/tokens", params(Paging),
+    responses((status = 200, description = "Oldest first, without secrets", body = Page<Token>)))]
+pub async fn list_tokens(daemon: Daemon, Query(paging): Query<Paging>) -> Answer<Json<Page<Token>>> {
+    Ok(Json(daemon.list_tokens(&paging).await?))
+}
+
+/// Revoke a token, with its logins and preview links
+#[utoipa::path(delete, path = "/tokens/{token}", params(("token" = String, Path, description = "The token's id")),
+    responses((status = 204, description = "Revoked")))]
+pub async fn revoke_token(
+    daemon: Daemon,
+    caller: Extension<Caller>,
+    Path(id): Path<TokenId>,
+) -> Answer<StatusCode> {
+    daemon.revoke_token(&caller, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Make a link that logs a browser in as the caller, once
+#[utoipa::path(post, path = "/login-links", request_body = Option<NewLoginLink>,
+    responses((status = 201, description = "The link", body = Link)))]
+pub async fn create_login_link(
+    daemon: Daemon,
+    caller: Extension<Caller>,
+    Body(new): Body<NewLoginLink>,
+) -> Answer<(StatusCode, Json<Link>)> {
+    Ok((StatusCode::CREATED, Json(daemon.create_login_link(&caller, new.job_id).await?)))
+}

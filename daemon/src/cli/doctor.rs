@@ -1,0 +1,70 @@
+//! `anteroom doctor`: tries each thing that Anteroom needs of this machine.
+
+use anteroom_runner::{sandbox, worker};
+use anteroom_schema::{Code, Error, Result, access::Caller};
+use serde::Serialize;
+
+use super::{Context, variable};
+
+#[derive(Serialize)]
+struct Finding {
+    subject: String,
+    ok: bool,
+    detail: String,
+    hint: Option<String>,
+}
+
+pub(super) async fn run(context: &Context) -> Result<()> {
+    let mut results = vec![
+        ("git".to_owned(), super::git().version()),
+        ("data folder".into(), data_folder(context)),
+        ("daemon".into(), daemon(context).await),
+        ("sandbox".into(), sandbox::probe().await.map(|protections| protections.to_string())),
+    ];
+    let builds = worker::diagnose(&super::worker::environment()).await;
+    results.extend(builds.into_iter().map(|finding| (finding.subject, finding.result)));
+
+    let findings: Vec<_> = results.into_iter().map(Finding::from).collect();
+    context.output.data(&findings, |findings| findings.iter().map(Finding::lines).collect());
+    match findings.iter().filter(|finding| !finding.ok).count() {
+        0 => Ok(()),
+        failed => Err(Error::new(
+            Code::Unavailable,
+            format!("{failed} of {} checks failed", findings.len()),
+            "Follow each hint. Review and landing need only git and the data folder.",
+        )),
+    }
+}
+
+fn data_folder(context: &Context) -> Result<String> {
+    let data = context.data()?;
+    data.settings()?;
+    data.check_writable()?;
+    Ok(data.path().display().to_string())
+}
+
+async fn daemon(context: &Context) -> Result<String> {
+    if variable("ANTEROOM_URL").is_none() && context.data()?.contact()?.is_none() {
+        return Ok("not running; `anteroom up` starts it".into());
+    }
+    let caller: Caller = context.client()?.get("/caller").await?;
+    Ok(format!("answers at {}, where you are {} ({})", context.contact()?.url, caller.name, caller.role))
+}
+
+impl From<(String, Result<String>)> for Finding {
+    fn from((subject, result): (String, Result<String>)) -> Self {
+        match result {
+            Ok(detail) => Self { subject, ok: true, detail, hint: None },
+            Err(error) => Self { subject, ok: false, detail: error.detail, hint: Some(error.hint) },
+        }
+    }
+}
+
+impl Finding {
+    fn lines(&self) -> String {
+        match &self.hint {
+            None => format!("ok    {}: {}\n", self.subject, self.detail),
+            Some(hint) => format!("FAIL  {}: {}\n      hint: {hint}\n", self.subject, self.detail),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The command line: the only code that reads the environment or writes to the terminal.
+
+mod approve;
+mod build;
+mod demo;
+mod diff;
+mod doctor;
+mod job;
+mod output;
+mod project;
+mod token;
+mod up;
+mod worker;
+
+use std::{
+    env,
+    io::Read,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anteroom_gitops::Git;
+use anteroom_schema::{Code, Context as _, Error, Result};
+use clap::{Parser, Subcommand};
+
+use self::output::Output;
+use crate::{
+    client::Client,
+    data::{Contact, DataFolder},
+};
+
+/// Lets an untrusted author change a git repository without touching it.
+///
+/// Commands find the daemon through its data folder, or through ANTEROOM_URL and ANTEROOM_TOKEN.
+#[derive(Parser)]
+#[command(name = "anteroom", version, disable_help_subcommand = true)]
+struct Arguments {
+    /// The data folder [default: $XDG_DATA_HOME/anteroom]
+    #[arg(
+        long,
+        global = true,
+        env = "ANTEROOM_DATA",
+        hide_env_values = true,
+        value_name = "DIR",
+        display_order = 100
+    )]
+    data: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start the daemon with a sample project and a change that waits for your approval
+    Demo(up::Daemon),
+    /// Run the daemon and a local worker
+    Up(up::Up),
+    /// Print a link that logs a browser in
+    Login(token::Login),
+    /// Add and configure projects
+    #[command(subcommand)]
+    Project(project::Command),
+    /// Propose changes and follow them
+    #[command(subcommand)]
+    Job(job::Command),
+    /// Show a job's diff, ask for its phrase, and land that snapshot
+    Approve(approve::Approve),
+    /// Create and revoke tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Print the audit trail
+    Audit(project::Audit),
+    /// Run a worker for the daemon at ANTEROOM_URL, with the worker token in ANTEROOM_TOKEN
+    Worker(worker::Worker),
+    /// Check that this machine can run Anteroom, and say how to mend what it cannot
+    Doctor,
+}
+
+/// What every command is given.
+struct Context {
+    data: Option<PathBuf>,
+    output: Output,
+}
+
+pub fn run() -> ExitCode {
+    let Arguments { data, json, command } = Arguments::parse();
+    let context = Context { data, output: Output { json } };
+    let runtime = tokio::runtime::Runtime::new().context("start the runtime");
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(command.run(&context));
+        // A read of standard input may never return.
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            context.output.error(error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Demo(daemon) => demo::run(daemon, context).await,
+            Self::Up(up) => up.run(context).await,
+            Self::Login(login) => login.run(context).await,
+            Self::Project(command) => command.run(context).await,
+            Self::Job(command) => command.run(context).await,
+            Self::Approve(approve) => approve.run(context).await,
+            Self::Token(command) => command.run(context).await,
+            Self::Audit(audit) => audit.run(context).await,
+            Self::Worker(worker) => worker.run(context).await,
+            Self::Doctor => doctor::run(context).await,
+        }
+    }
+}
+
+impl Context {
+    fn data(&self) -> Result<DataFolder> {
+        let xdg = variable("XDG_DATA_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let path = self.data.clone().or_else(|| Some(xdg?.join("anteroom"))).ok_or_else(|| {
+            Error::new(
+                Code::InvalidConfig,
+                "there is no home folder to keep data in",
+                "Give a folder with `--data`.",
+            )
+        })?;
+        DataFolder::at(&path)
+    }
+
+    fn contact(&self) -> Result<Contact> {
+        match (variable("ANTEROOM_URL"), variable("ANTEROOM_TOKEN")) {
+            (Some(url), Some(token)) => Ok(Contact { url, token }),
+            (Some(_), None) => Err(Error::new(
+                Code::Unauthenticated,
+                "ANTEROOM_URL is set, but ANTEROOM_TOKEN is not",
+                "Set it to a token from `anteroom token create`.",
+            )),
+            (None, token) => {
+                let data = self.data()?;
+                let local = data.contact()?.ok_or_else(|| {
+                    let detail = format!("no daemon is running on the data folder {}", data.path().display());
+                    Error::new(Code::Unavailable, detail, "Start one with `anteroom up`.")
+                })?;
+                Ok(Contact { token: token.unwrap_or(local.token), url: local.url })
+            }
+        }
+    }
+
+    fn client(&self) -> Result<Client> {
+        Client::new(self.contact()?)
+    }
+}
+
+fn git() -> Git {
+    Git::new(env::vars_os())
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A file that the user named; `-` is standard input.
+fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => std::io::stdin().read_to_end(&mut bytes),
+        _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.map(|_| bytes).map_err(|error| {
+        Error::new(
+            Code::InvalidRequest,
+            format!("{} cannot be read: {error}", path.display()),
+            "Check the path.",
+        )
+    })
+}

@@ -1,0 +1,207 @@
+//! `anteroom up`: starts the daemon, both front doors and a local worker, and stops them in order.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anteroom_gitops::Target;
+use anteroom_proxy::{Origins, serve_admin, serve_previews};
+use anteroom_schema::{
+    Code, Context as _, Error, JobId, Result,
+    access::Role,
+    api::{Link, NewLoginLink, NewProject, Project},
+    config::ProjectConfig,
+};
+use clap::Args;
+use serde::Serialize;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    Context, git,
+    output::{note, start_logging},
+    project, variable, worker,
+};
+use crate::{
+    api,
+    client::Client,
+    coordinator::Coordinator,
+    data::{Contact, DataFolder},
+};
+
+#[derive(Args)]
+pub struct Up {
+    /// A repository, or a project's folder inside one, to add if it is new
+    repo: Option<PathBuf>,
+    /// The config to add it with, as TOML
+    #[arg(long, value_name = "FILE", requires = "repo")]
+    config: Option<PathBuf>,
+    /// Leave builds to workers that you start with `anteroom worker`
+    #[arg(long)]
+    no_worker: bool,
+    #[command(flatten)]
+    daemon: Daemon,
+}
+
+#[derive(Args)]
+pub struct Daemon {
+    /// The address of the API and the pages; port 0 picks a free one [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// The address of the preview gateway [default: 127.0.0.1:7421]
+    #[arg(long, value_name = "ADDR")]
+    preview_listen: Option<SocketAddr>,
+}
+
+/// A daemon that has finished recovery and answers.
+pub struct Running {
+    pub data: DataFolder,
+    /// Acts as the operator, an admin.
+    pub client: Client,
+    url: String,
+    preview_address: SocketAddr,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ready {
+    url: String,
+    pub login_url: String,
+    preview_addr: SocketAddr,
+}
+
+impl Up {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        // Bad input is refused before anything is created.
+        let config = self.config.as_deref().map(project::read_config).transpose()?;
+        let repo = self.repo.as_deref().map(project::absolute).transpose()?;
+        let target = repo.as_ref().map(|repo| Target::open(&git(), Path::new(repo), None)).transpose()?;
+
+        let announce = async |daemon: &Running| {
+            let added = match repo.zip(target) {
+                Some((repo, target)) => add_if_new(&daemon.client, repo, target, config).await?,
+                None => None,
+            };
+            context.output.data(&daemon.ready(None).await?, |ready| ready.login_url.clone());
+            if !context.output.json {
+                note("Anteroom is running. Open the link to log in; Ctrl-C stops it.");
+            }
+            match added {
+                Some(project) => project::report_base_build(&daemon.client, &project).await,
+                None => Ok(()),
+            }
+        };
+        self.daemon.serve(context, !self.no_worker, announce).await
+    }
+}
+
+impl Daemon {
+    /// Runs `first` once the daemon answers, then serves until a signal. If `first` fails, the daemon stops.
+    pub(super) async fn serve(
+        self,
+        context: &Context,
+        with_worker: bool,
+        first: impl AsyncFnOnce(&Running) -> Result<()>,
+    ) -> Result<()> {
+        start_logging();
+        let data = context.data()?;
+        let settings = data.settings()?;
+        // The likeliest holder of the ports is a daemon on the same folder, and that is the better thing to say.
+        let held = data.path().exists().then(|| data.lock()).transpose()?;
+        let (admin, admin_address) = bind(self.listen.unwrap_or(settings.listen), "--listen").await?;
+        let previews = self.preview_listen.unwrap_or(settings.preview_listen);
+        let (previews, preview_address) = bind(previews, "--preview-listen").await?;
+        let _lock = held.map_or_else(|| data.lock(), Ok)?;
+
+        let stop = stop_on_signal()?;
+        let origins = Origins::new(None, admin_address, preview_address)?;
+        let url = origins.url().to_owned();
+        let coordinator =
+            Coordinator::start(data.clone(), settings, git(), origins.clone(), stop.clone()).await?;
+        let contact = |role, name| Contact { url: url.clone(), token: coordinator.local_token(role, name) };
+        let operator = contact(Role::Admin, variable("USER").unwrap_or("operator".into()));
+        data.publish(&operator)?;
+
+        let parts = TaskTracker::new();
+        let (router, links) = (api::router(Arc::clone(&coordinator)), coordinator.preview_links.clone());
+        parts.spawn(serve_admin(admin, router, Arc::clone(&coordinator), origins, stop.clone()));
+        parts.spawn(serve_previews(previews, Arc::clone(&coordinator), links, stop.clone()));
+        if with_worker {
+            parts.spawn(worker::supervise(
+                data.clone(),
+                contact(Role::Worker, "local worker".into()),
+                stop.clone(),
+            ));
+        }
+
+        let running = Running { data, client: Client::new(operator)?, url, preview_address };
+        let serve = async {
+            first(&running).await?;
+            std::future::pending().await
+        };
+        let result = stop.run_until_cancelled(serve).await.unwrap_or(Ok(()));
+        stop.cancel();
+        parts.close();
+        parts.wait().await;
+        coordinator.drain().await;
+        result
+    }
+}
+
+impl Running {
+    /// The login link leads to `job`'s review page, or to the job list.
+    pub async fn ready(&self, job: Option<JobId>) -> Result<Ready> {
+        let link: Link = self.client.post("/login-links", &NewLoginLink { job_id: job }).await?;
+        Ok(Ready { url: self.url.clone(), login_url: link.url, preview_addr: self.preview_address })
+    }
+}
+
+async fn add_if_new(
+    client: &Client,
+    repo: String,
+    target: Target,
+    config: Option<ProjectConfig>,
+) -> Result<Option<Project>> {
+    let projects: Vec<Project> = client.list("/projects").await?;
+    let same =
+        |known: &&Project| known.repo.as_deref() == target.path().to_str() && known.root == *target.root();
+    if let Some(known) = projects.iter().find(same) {
+        note(format_args!("{repo} is the project {}, which lands on {}.", known.name, known.branch));
+        if config.is_some() {
+            note(format_args!(
+                "warning: it keeps its config; replace that with `anteroom project config {}`",
+                known.name
+            ));
+        }
+        return Ok(None);
+    }
+    let name = project::free_name(&project::name_for(&repo), |name| {
+        projects.iter().any(|other| other.name == *name)
+    });
+    let added = project::add(client, NewProject { config, ..NewProject::of_repo(name, repo) }).await?;
+    note(format_args!("Added the project {}, which lands on {}.", added.name, added.branch));
+    Ok(Some(added))
+}
+
+async fn bind(address: SocketAddr, option: &str) -> Result<(TcpListener, SocketAddr)> {
+    let listener = TcpListener::bind(address).await.map_err(|error| {
+        let hint = format!("Choose another address with `{option}`; 127.0.0.1:0 picks a free port.");
+        Error::new(Code::InUse, format!("cannot listen on {address}: {error}"), hint)
+    })?;
+    let address = listener.local_addr().context("read the listening address")?;
+    Ok((listener, address))
+}
+
+pub fn stop_on_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, stop) = (signal(kind).context("listen for signals")?, stop.clone());
+        tokio::spawn(async move { signals.recv().await.inspect(|()| stop.cancel()) });
+    }
+    Ok(stop)
+}

@@ -1,0 +1,164 @@
+//! The coordinator owns every transition. Each interface is a thin adapter that calls it through `perform`.
+
+mod audit;
+mod builds;
+mod hidden_mentions;
+mod jobs;
+mod landing;
+mod leases;
+mod listing;
+mod locks;
+mod logins;
+mod previews;
+mod project;
+mod projects;
+mod queue;
+mod reads;
+mod snapshots;
+mod tokens;
+mod transition;
+mod watch;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
+
+use anteroom_gitops::Git;
+use anteroom_proxy::{Origins, PreviewLinks};
+use anteroom_schema::{
+    Code, Context, Digest, Error, JobId, ProjectName, Result, Timestamp, TokenId, build::Progress,
+    settings::Settings,
+};
+use tokio::sync::broadcast;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use self::audit::Subject;
+use self::{
+    leases::Leases, locks::Locks, previews::Sites, project::OpenProjects, tokens::Tokens, watch::Change,
+};
+use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
+
+pub struct Coordinator {
+    pub settings: Settings,
+    pub preview_links: PreviewLinks,
+    data: DataFolder,
+    origins: Origins,
+    git: Git,
+    store: Store,
+    artifacts: Artifacts,
+
+    // Locks are taken in this order. Builds of a project's base have no job, and share the lock `None`.
+    project_locks: Locks<ProjectName>,
+    owner_locks: Locks<TokenId>,
+    job_locks: Locks<Option<JobId>>,
+    target_locks: Locks<String>,
+    login_locks: Locks<Digest>,
+
+    tokens: Tokens,
+    projects: OpenProjects,
+    first_mirrors: Mutex<HashMap<ProjectName, Progress>>,
+    leases: Leases,
+    sites: Sites,
+    changes: broadcast::Sender<Change>,
+
+    /// Work that must not be cut off halfway.
+    work: TaskTracker,
+    stop: CancellationToken,
+}
+
+impl Coordinator {
+    /// Returns once whatever the last daemon left half done has been settled.
+    pub async fn start(
+        data: DataFolder,
+        settings: Settings,
+        git: Git,
+        origins: Origins,
+        stop: CancellationToken,
+    ) -> Result<Arc<Self>> {
+        let store = Store::open(&data.database()).await?;
+        let coordinator = Arc::new(Self {
+            preview_links: PreviewLinks::new(&store.key("previews", random()).await?, origins.clone()),
+            artifacts: Artifacts::open(&data.artifacts())?,
+            tokens: Tokens::new(store.all_tokens().await?),
+            project_locks: Locks::default(),
+            owner_locks: Locks::default(),
+            job_locks: Locks::default(),
+            target_locks: Locks::default(),
+            login_locks: Locks::default(),
+            projects: OpenProjects::default(),
+            first_mirrors: Mutex::default(),
+            leases: Leases::default(),
+            sites: Sites::default(),
+            changes: broadcast::Sender::new(1024),
+            work: TaskTracker::new(),
+            settings,
+            data,
+            origins,
+            git,
+            store,
+            stop,
+        });
+        for job in coordinator.store.unsettled_jobs().await? {
+            // One unreachable target must not keep every other project down. Its job stays frozen meanwhile.
+            if let Err(error) = coordinator.hold(&job.id, None).await {
+                tracing::error!(job = %job.id, error = error.detail, hint = error.hint, "could not settle a job");
+            }
+        }
+        coordinator.expire_orphans().await?;
+        Ok(coordinator)
+    }
+
+    /// Waits for the transitions that are under way.
+    pub async fn drain(&self) {
+        self.work.close();
+        self.work.wait().await;
+    }
+}
+
+/// Runs repository work off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.context("finish a task")?
+}
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the kernel has random numbers");
+    bytes
+}
+
+/// 128 random bits: a secret, or a preview's label.
+fn unguessable() -> String {
+    hex::encode(random::<16>())
+}
+
+/// What is missing and what is someone else's get the same answer.
+fn not_found(what: &str, id: impl std::fmt::Display) -> Error {
+    let hint = format!("Check the id. A token sees only the {what}s that it has a right to.");
+    Error::new(Code::NotFound, format!("there is no {what} {id}"), hint)
+}
+
+/// Checks prose that is stored, and may become a commit's message.
+fn check_text(field: &str, text: &str) -> Result<()> {
+    const LIMIT: usize = 64 * 1024;
+    if text.len() > LIMIT {
+        return Err(Error::new(
+            Code::InvalidRequest,
+            format!("`{field}` is longer than {LIMIT} bytes"),
+            "Shorten it.",
+        ));
+    }
+    if text.contains('\0') {
+        return Err(Error::new(
+            Code::InvalidRequest,
+            format!("`{field}` holds a NUL character"),
+            "Remove it.",
+        ));
+    }
+    Ok(())
+}

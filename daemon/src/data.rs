@@ -1,0 +1,137 @@
+//! The data folder: what lies where, and the lock that gives it to one daemon.
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    io::{ErrorKind, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anteroom_schema::{Code, Context, Error, JobId, ProjectName, Result, settings::Settings};
+use serde::{Deserialize, Serialize};
+
+use crate::parse;
+
+#[derive(Clone)]
+pub struct DataFolder(PathBuf);
+
+/// Held for as long as a daemon runs. The kernel lets go of it when the daemon dies.
+pub struct Lock {
+    _file: File,
+}
+
+/// How local commands reach the running daemon. Its token ends with that daemon.
+#[derive(Serialize, Deserialize)]
+pub struct Contact {
+    pub url: String,
+    pub token: String,
+}
+
+impl DataFolder {
+    pub fn at(path: &Path) -> Result<Self> {
+        std::path::absolute(path).map(Self).context("find the data folder")
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("anteroom.db")
+    }
+
+    pub fn artifacts(&self) -> PathBuf {
+        self.0.join("artifacts")
+    }
+
+    pub fn worker_cache(&self) -> PathBuf {
+        self.0.join("cache")
+    }
+
+    pub fn project(&self, name: &ProjectName) -> PathBuf {
+        self.0.join("projects").join(name.as_str())
+    }
+
+    pub fn mirror(&self, name: &ProjectName) -> PathBuf {
+        self.project(name).join("mirror")
+    }
+
+    pub fn job(&self, project: &ProjectName, id: &JobId) -> PathBuf {
+        self.project(project).join("jobs").join(id.as_str())
+    }
+
+    /// Where a template's target is made, relative to the data folder.
+    pub fn own_target(name: &ProjectName) -> PathBuf {
+        Path::new("targets").join(name.as_str())
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let file = self.0.join("config.toml");
+        match fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Settings::default()),
+            read => parse::toml(&file.display().to_string(), &read.map_err(|error| self.unusable(error))?),
+        }
+    }
+
+    /// Creates the folder if it is new, readable by its owner alone.
+    pub fn lock(&self) -> Result<Lock> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0)
+            .map_err(|error| self.unusable(error))?;
+        let file = File::options().create(true).append(true).open(self.0.join("daemon.lock"));
+        let file = file.map_err(|error| self.unusable(error))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Lock { _file: file }),
+            Err(TryLockError::Error(error)) => Err(self.unusable(error)),
+            Err(TryLockError::WouldBlock) => Err(Error::new(
+                Code::InUse,
+                format!("another daemon is already running on the data folder {}", self.0.display()),
+                "Use it (`anteroom project add PATH`, `anteroom login`), stop it, or give this one its own `--data`.",
+            )),
+        }
+    }
+
+    /// Tries the folder or, if it is still to be made, the nearest one above it. Leaves nothing behind.
+    pub fn check_writable(&self) -> Result<()> {
+        let nearest = self.0.ancestors().find(|folder| folder.exists()).unwrap_or(&self.0);
+        tempfile::tempfile_in(nearest)
+            .and_then(|mut file| file.write_all(b"\n"))
+            .map_err(|error| self.unusable(error))
+    }
+
+    pub fn publish(&self, contact: &Contact) -> Result<()> {
+        // A temporary file starts out readable by its owner alone.
+        let write = || -> std::io::Result<_> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            file.write_all(&serde_json::to_vec(contact)?)?;
+            Ok(file.persist(self.contact_file())?)
+        };
+        write().map(drop).context("write the daemon's address")
+    }
+
+    /// `None` unless a daemon holds the folder: a dead one's port may be anybody's by now.
+    pub fn contact(&self) -> Result<Option<Contact>> {
+        let read = || -> std::io::Result<_> {
+            let free = File::open(self.0.join("daemon.lock"))?.try_lock_shared().is_ok();
+            if free { Ok(None) } else { fs::read(self.contact_file()).map(Some) }
+        };
+        match read() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => read
+                .map_err(|error| self.unusable(error))?
+                .map(|json| parse::json("daemon.json", &json))
+                .transpose(),
+        }
+    }
+
+    fn contact_file(&self) -> PathBuf {
+        self.0.join("daemon.json")
+    }
+
+    fn unusable(&self, error: std::io::Error) -> Error {
+        let detail = format!("the data folder {} cannot be used: {error}", self.0.display());
+        Error::new(Code::InvalidConfig, detail, "Choose a folder of your own with `--data` or ANTEROOM_DATA.")
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads what users write, JSON and TOML, into types. A refusal names the place and the cause.
+
+use anteroom_schema::{Code, Error, Result};
+use serde::de::DeserializeOwned;
+
+/// `what` names the source, as in "the request's body".
+pub fn json<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
+    let mut reader = serde_json::Deserializer::from_str(text(what, bytes)?);
+    let malformed = |error: &serde_json::Error| {
+        Error::new(
+            Code::MalformedRequest,
+            format!("{what} is not valid JSON: {error}"),
+            "Fix it and send it again.",
+        )
+    };
+    let value =
+        serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.inner().is_data() {
+            true => Error::new(
+                Code::InvalidRequest,
+                format!("{what} has the wrong shape: {error}"),
+                "Compare it with the schema in `GET /api/v1/openapi.json`.",
+            ),
+            false => malformed(error.inner()),
+        })?;
+    reader.end().map_err(|error| malformed(&error))?;
+    Ok(value)
+}
+
+pub fn toml<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
+    toml::from_str(text(what, bytes)?).map_err(|error| {
+        let detail = format!("{what}: {}", error.to_string().trim_end());
+        Error::new(Code::InvalidConfig, detail, "Fix that line; docs/config.md lists every key.")
+    })
+}
+
+fn text<'a>(what: &str, bytes: &'a [u8]) -> Result<&'a str> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        Error::new(
+            Code::MalformedRequest,
+            format!("{what} is not UTF-8: {error}"),
+            "Save it as UTF-8 and try again.",
+        )
+    })?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}

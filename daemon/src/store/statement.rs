@@ -1,0 +1,94 @@
+//! SQL with its parameters, held as a value so that a transition can gather its writes and commit them as one.
+
+use std::fmt::{Display, Write};
+
+use serde::Serialize;
+use sqlx::{Any, AssertSqlSafe, any::AnyArguments, query::Query};
+
+/// Its text is made of `&'static str` alone, so no caller's text can become SQL.
+#[must_use = "a statement does nothing until it is committed"]
+pub struct Statement {
+    sql: String,
+    parameters: Vec<Parameter>,
+}
+
+pub(super) enum Parameter {
+    Text(Option<String>),
+    Number(i64),
+    Seq,
+}
+
+impl Statement {
+    pub(super) fn new(sql: &'static str) -> Self {
+        Self { sql: sql.into(), parameters: Vec::new() }
+    }
+
+    pub(super) fn text(self, value: impl Display) -> Self {
+        self.nullable(Some(value))
+    }
+
+    pub(super) fn nullable(self, value: Option<impl Display>) -> Self {
+        self.bind(Parameter::Text(value.map(|value| value.to_string())))
+    }
+
+    pub(super) fn number(self, value: i64) -> Self {
+        self.bind(Parameter::Number(value))
+    }
+
+    pub(super) fn record(self, value: &impl Serialize) -> Self {
+        self.text(serde_json::to_string(value).expect("records have string map keys"))
+    }
+
+    /// Binds the row's place in commit order.
+    pub(super) fn seq(self) -> Self {
+        self.bind(Parameter::Seq)
+    }
+
+    /// Adds `AND <comparison> <value>` if there is a value.
+    pub(super) fn and(self, comparison: &'static str, value: Option<impl Into<Parameter>>) -> Self {
+        match value {
+            Some(value) => self.then("AND").then(comparison).placeholder(value.into()),
+            None => self,
+        }
+    }
+
+    pub(super) fn limit(self, rows: i64) -> Self {
+        self.then("LIMIT").placeholder(rows.into())
+    }
+
+    pub(super) fn then(mut self, sql: &'static str) -> Self {
+        self.sql.extend([" ", sql]);
+        self
+    }
+
+    pub(super) fn query(self, seq: i64) -> Query<'static, Any, AnyArguments> {
+        let query = sqlx::query(AssertSqlSafe(self.sql));
+        self.parameters.into_iter().fold(query, |query, parameter| match parameter {
+            Parameter::Text(text) => query.bind(text),
+            Parameter::Number(number) => query.bind(number),
+            Parameter::Seq => query.bind(seq),
+        })
+    }
+
+    fn placeholder(mut self, parameter: Parameter) -> Self {
+        let _ = write!(self.sql, " ${}", self.parameters.len() + 1);
+        self.bind(parameter)
+    }
+
+    fn bind(mut self, parameter: Parameter) -> Self {
+        self.parameters.push(parameter);
+        self
+    }
+}
+
+impl From<i64> for Parameter {
+    fn from(number: i64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl<T: Display> From<&T> for Parameter {
+    fn from(value: &T) -> Self {
+        Self::Text(Some(value.to_string()))
+    }
+}

@@ -1,0 +1,36 @@
+//! The daemon's own settings: `config.toml` in its data folder. Everything about one project is in its config.
+
+use std::{net::SocketAddr, num::NonZeroU32};
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The admin origin's address.
+    pub listen: SocketAddr,
+    /// The preview gateway's address.
+    pub preview_listen: SocketAddr,
+    /// Size of a request's body.
+    pub request_body_bytes: NonZeroU32,
+    /// Time that a worker may stay silent before its builds expire.
+    pub lease_seconds: NonZeroU32,
+    /// Life of a login link, which works once.
+    pub login_link_seconds: NonZeroU32,
+    /// Life of a login.
+    pub session_seconds: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let positive = |value| NonZeroU32::new(value).expect("defaults are not zero");
+        Self {
+            listen: ([127, 0, 0, 1], 7420).into(),
+            preview_listen: ([127, 0, 0, 1], 7421).into(),
+            request_body_bytes: positive(32 << 20),
+            lease_seconds: positive(30),
+            login_link_seconds: positive(3600),
+            session_seconds: positive(7 * 24 * 3600),
+        }
+    }
+}
