@@ -1,0 +1,60 @@
+//! The benchmark. Each row times Anteroom through REST, with every protection on, taking turns with the same
+//! work done by hand with none.
+
+mod preview;
+mod repository;
+
+use std::time::{Duration, Instant};
+
+use anteroom_tests::{Daemon, Installation};
+
+type Measure = fn(&Daemon) -> Rounds;
+
+const ROWS: [(&str, &str, Measure); 7] = [
+    ("create a job, 6,000 files", "`git worktree add`", repository::create_job),
+    ("one-file patch, 6,000 files", "write, `git add`, `git commit`, synced", repository::patch),
+    ("landing into a checkout, 6,000 files", "`git merge --ff-only`, synced", repository::landing),
+    ("first mirror, 6,000 files", "`git clone --bare --depth 1`", repository::first_mirror),
+    ("patch to served preview, edits 2 s apart", "`vite build`", preview::template),
+    ("patch to served preview, 500 components", "`vite build`", preview::many_components),
+    ("patch to served preview, back to back", "`vite build`", preview::back_to_back),
+];
+
+/// Anteroom's time and the peer's, for each round.
+struct Rounds(Vec<(Duration, Duration)>);
+
+fn main() {
+    let words: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    println!("| work | median | p95 | peer | its median | its p95 | times as fast |");
+    println!("| --- | ---: | ---: | --- | ---: | ---: | ---: |");
+    for (work, peer, measure) in ROWS {
+        if words.is_empty() || words.iter().any(|word| work.contains(word)) {
+            let (ours, theirs): (Vec<_>, Vec<_>) =
+                measure(&Installation::default().start(&["up"])).0.into_iter().unzip();
+            let ([our_median, our_p95], [median, p95]) = (milliseconds(ours), milliseconds(theirs));
+            let ratio = median / our_median;
+            println!(
+                "| {work} | {our_median:.1} ms | {our_p95:.1} ms | {peer} | {median:.1} ms | {p95:.1} ms | {ratio:.2} |"
+            );
+        }
+    }
+}
+
+impl Rounds {
+    /// One more round than `count` runs, as the first fills caches on both sides and is not kept.
+    fn of(count: usize, round: impl FnMut(usize) -> (Duration, Duration)) -> Self {
+        Self((0..=count).map(round).collect::<Vec<_>>().split_off(1))
+    }
+}
+
+fn time<T>(work: impl FnOnce() -> T) -> Duration {
+    let start = Instant::now();
+    let _kept_until_timed = work();
+    start.elapsed()
+}
+
+/// The median and the 95th percentile, by nearest rank.
+fn milliseconds(mut times: Vec<Duration>) -> [f64; 2] {
+    times.sort();
+    [50, 95].map(|percent| times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1000.0)
+}

@@ -1,0 +1,104 @@
+//! Rows that are about builds: from sending a patch to having the new script from the gateway.
+
+use std::{process::Command, thread::sleep, time::Duration};
+
+use anteroom_tests::*;
+use reqwest::{Url, blocking::Client};
+
+use crate::{Rounds, time};
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+pub fn template(daemon: &Daemon) -> Rounds {
+    measure(daemon, 0, PAUSE)
+}
+
+pub fn many_components(daemon: &Daemon) -> Rounds {
+    measure(daemon, 500, PAUSE)
+}
+
+pub fn back_to_back(daemon: &Daemon) -> Rounds {
+    measure(daemon, 0, Duration::ZERO)
+}
+
+/// Each round makes three edits `pause` apart and times the last, so it meets what the earlier ones left running.
+/// The peer then has the machine to itself.
+fn measure(daemon: &Daemon, components: usize, pause: Duration) -> Rounds {
+    let project = daemon.template();
+    let target = project.target();
+    add_components(&target, components);
+    let twin = Repo::init(&[]);
+    twin.git(&["pull", "-q", target.path.to_str().unwrap(), "main"]);
+    Ran::of(Command::new("npm").arg("ci").current_dir(&twin.path), "").ok();
+
+    let editor = Editor::new(project.job());
+    Rounds::of(12, |round| {
+        for earlier in 0..2 {
+            editor.edit(&format!("edit {round}.{earlier}"));
+            sleep(pause);
+        }
+        let mark = format!("timed edit {round}.");
+        let ours = time(|| editor.edit(&mark));
+        editor.job.finished("check");
+        sleep(PAUSE);
+        let theirs = time(|| {
+            twin.write("src/mark.ts", marked(&mark));
+            Ran::of(
+                Command::new(twin.path.join("node_modules/.bin/vite")).arg("build").current_dir(&twin.path),
+                "",
+            )
+            .ok()
+        });
+        (ours, theirs)
+    })
+}
+
+/// An author with the job's preview open in a browser.
+struct Editor {
+    job: Job,
+    browser: Client,
+    origin: Url,
+}
+
+impl Editor {
+    fn new(job: Job) -> Self {
+        job.author.finished(&text(&job.act("builds").ok()["id"]));
+        let browser = visitor();
+        let origin = browser.get(text(&job.act("preview").ok()["url"])).send().unwrap().url().clone();
+        Self { job, browser, origin }
+    }
+
+    fn edit(&self, mark: &str) {
+        let patched = self.job.patch(json!([update("src/mark.ts", &marked(mark))])).ok();
+        self.job.author.events(&text(&patched["buildId"]), None);
+        let get = |path: &str| Reply::to(self.browser.get(self.origin.join(path).unwrap())).text();
+        let page = get("/");
+        let script = page.split('"').find(|quoted| quoted.ends_with(".js")).expect("the page has a script");
+        assert!(get(script).contains(mark), "the preview does not show {mark}");
+    }
+}
+
+fn marked(mark: &str) -> String {
+    format!("console.log(\"{mark}\");\nexport {{}};\n")
+}
+
+fn add_components(target: &Repo, count: usize) {
+    let mut index = String::new();
+    for number in 0..count {
+        let component = format!(
+            "import {{ useState }} from \"react\";\n\nexport function Card{number}() {{\n  \
+             const [count, setCount] = useState({number});\n  \
+             return <button onClick={{() => setCount(count + 1)}}>Card {number}: {{count}}</button>;\n}}\n"
+        );
+        target.write(&format!("src/cards/Card{number}.tsx"), component);
+        index += &format!("import {{ Card{number} }} from \"./Card{number}\";\nconsole.log(Card{number});\n");
+    }
+    target.write("src/cards/index.ts", index + "export {};\n");
+    target.write("src/mark.ts", marked("first"));
+    target.write(
+        "src/main.tsx",
+        format!("import \"./cards\";\nimport \"./mark\";\n{}", target.read("src/main.tsx")),
+    );
+    target.git(&["add", "."]);
+    target.git(&["commit", "-q", "-m", "Add components"]);
+}
