@@ -1,0 +1,17 @@
+//! The gate: a pure function from a policy and changed entries to violations or an [`Admitted`] value.
+//! It knows no repository, so every way in can share it.
+
+mod content;
+mod gate;
+mod left_out;
+mod name;
+mod patterns;
+mod policy;
+mod proposal;
+mod suggest;
+
+pub use content::{Findings, is_binary};
+pub use gate::Admitted;
+pub use left_out::{LeftOut, Omission};
+pub use policy::Policy;
+pub use proposal::{Change, Entry, Kind, Proposal, Siblings};

@@ -1,0 +1,196 @@
+//! The one check that every change passes. It fails closed and gives every reason at once.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anteroom_schema::{
+    Folder, ObjectId, RepoPath,
+    violation::{
+        Violation,
+        ViolationCode::{self, *},
+    },
+};
+
+use crate::{Change, Entry, Kind, LeftOut, Policy, Proposal, Siblings, name::fold};
+
+/// Proof that a tree passed the gate. Nothing else can make one, and storing a snapshot takes one.
+#[derive(Debug)]
+pub struct Admitted {
+    tree: ObjectId,
+    changes: BTreeMap<RepoPath, Change>,
+}
+
+impl Admitted {
+    pub fn tree(&self) -> &ObjectId {
+        &self.tree
+    }
+
+    pub fn changes(&self) -> &BTreeMap<RepoPath, Change> {
+        &self.changes
+    }
+}
+
+impl Policy {
+    pub fn admit(&self, proposal: Proposal<'_>) -> Result<Admitted, Vec<Violation>> {
+        let Proposal { tree, scope, changes, siblings, left_out, base_bytes } = proposal;
+        let removed: HashSet<&Entry> =
+            changes.values().filter(|change| change.new.is_none()).flat_map(|change| &change.old).collect();
+        let mut violations = Vec::from_iter(self.too_many_files(changes.len()));
+        for (path, change) in &changes {
+            let unreachable = self.unreachable(path, change.old.is_none().then_some(left_out));
+            let moved = change.new.as_ref().is_some_and(|new| removed.contains(new));
+            let reasons = match unreachable {
+                Some(violation) => vec![violation],
+                None => self.path_rules(path, scope),
+            };
+            violations.extend(reasons);
+            violations.extend(self.entry_rules(path, change, moved));
+        }
+        violations.extend(siblings.iter().flat_map(name_clashes));
+        violations.extend(self.tree_too_large(base_bytes, &changes));
+        if violations.is_empty() { Ok(Admitted { tree, changes }) } else { Err(violations) }
+    }
+
+    /// The gate and the structure rules, which a snapshot may break for a while but a review may not.
+    pub fn validate(&self, proposal: Proposal<'_>) -> Result<Admitted, Vec<Violation>> {
+        let mut violations = Vec::new();
+        for (path, change) in &proposal.changes {
+            if let Some(line) = change.findings.conflict_marker_line {
+                let message = format!(
+                    "line {line} is a conflict marker; resolve the conflict, or indent the line if it is meant"
+                );
+                violations.push(Violation::new(path, ConflictMarkers, message));
+            }
+            if change.new.is_none() && self.required.contains(path) {
+                violations.push(Violation::new(path, Structure, "the recipe needs this file; put it back"));
+            }
+        }
+        match self.admit(proposal) {
+            Ok(admitted) if violations.is_empty() => Ok(admitted),
+            verdict => Err(verdict.err().into_iter().flatten().chain(violations).collect()),
+        }
+    }
+
+    /// Why no file can ever be at `path`. It may be asked before any tree is built.
+    ///
+    /// A hidden name gets one answer whether or not the target has such a file, and a collision never says
+    /// with what. `left_out` is `None` for a file that the base shows.
+    pub fn unreachable(&self, path: &RepoPath, left_out: Option<&LeftOut>) -> Option<Violation> {
+        let limits = self.limits();
+        let too_long = |unit: &str, key: &str, limit: u64| {
+            let start: String = path.to_string().chars().take(2 * limits.path_bytes as usize).collect();
+            let message = format!("the path has more than {limit} {unit} (limits.{key}); shorten it");
+            Some(Violation::new(start, PathTooLong, message))
+        };
+        if path.as_bytes().len() as u64 > limits.path_bytes {
+            too_long("bytes", "path_bytes", limits.path_bytes)
+        } else if path.components().count() as u64 > limits.path_levels {
+            too_long("levels", "path_levels", limits.path_levels)
+        } else if path.components().any(|name| name.len() > 255) {
+            Some(Violation::new(path, PathTooLong, "no file system takes a name over 255 bytes; shorten it"))
+        } else if self.hides_name(path) {
+            let message = "files with such a name are hidden (policy.hidden), so no job can write one; \
+                           choose another name, or ask the operator to make this change";
+            Some(Violation::new(path, Hidden, message))
+        } else if left_out.is_some_and(|left_out| left_out.collides_with(path)) {
+            let message = "the path collides with something that jobs cannot see; choose another";
+            Some(Violation::new(path, Collision, message))
+        } else {
+            None
+        }
+    }
+
+    pub fn too_many_files(&self, changed: usize) -> Option<Violation> {
+        let limit = self.limits().changed_files;
+        (changed as u64 > limit).then(|| {
+            let message = format!(
+                "the job would change more than {limit} files (limits.changed_files); split it into several jobs"
+            );
+            Violation::new("", TooManyFiles, message)
+        })
+    }
+
+    fn path_rules(&self, path: &RepoPath, scope: &Folder) -> Vec<Violation> {
+        let mut violations = Vec::new();
+        if !scope.contains(path) {
+            let message = format!(
+                "the path is outside the job's scope, {scope}/; paths start at the repository's top, \
+                 and another folder needs a job of its own"
+            );
+            violations.push(Violation::new(path, OutsideScope, message));
+        }
+        if self.protects(path) {
+            let message = "the file is protected (policy.protected), as files that decide dependencies or run \
+                           unasked are; leave it out, and ask the operator to make this change";
+            violations.push(Violation::new(path, Protected, message));
+        } else if self.writable(path) != Some(true) {
+            let message = "the project does not let jobs write such a file; leave it out, \
+                           or ask the operator to add it to policy.writable";
+            violations.push(Violation::new(path, NotWritable, message));
+        }
+        violations
+    }
+
+    /// A `moved` file has the bytes and mode of one that the change removes, so it adds neither.
+    fn entry_rules(&self, path: &RepoPath, change: &Change, moved: bool) -> Vec<Violation> {
+        let Some(new) = &change.new else { return Vec::new() };
+        let (limits, findings) = (self.limits(), &change.findings);
+        let mut violations = Vec::new();
+        let mut refuse = |code: ViolationCode, why: &str| violations.push(Violation::new(path, code, why));
+        let was_executable = change.old.as_ref().is_some_and(|old| old.kind == Kind::Executable);
+        match new.kind {
+            Kind::Symlink => refuse(Symlink, "a job cannot add a symbolic link; use a regular file"),
+            Kind::Submodule => refuse(Submodule, "a job cannot add a submodule; ask the operator to add it"),
+            Kind::Executable if !was_executable && !moved => refuse(
+                Executable,
+                "a job cannot make a file executable, or both move and edit one that is; \
+                 add it as a plain file, or move it in one job and edit it in the next",
+            ),
+            Kind::Executable | Kind::File => {}
+        }
+        if findings.adds_private_key {
+            refuse(PrivateKey, "the change adds a private key; remove it, and load the key at run time");
+        }
+        if !moved && findings.new_bytes > limits.file_bytes {
+            let (size, limit) = (findings.new_bytes, limits.file_bytes);
+            let why = format!("the file has {size} bytes, over {limit} (limits.file_bytes); make it smaller");
+            refuse(FileTooLarge, &why);
+        }
+        if !moved && findings.added_data_url_bytes > limits.data_url_bytes {
+            let (size, limit) = (findings.added_data_url_bytes, limits.data_url_bytes);
+            let why = format!(
+                "an inline data: URL has {size} bytes, over {limit} (limits.data_url_bytes); \
+                 put its content in a file of its own"
+            );
+            refuse(DataUrlTooLarge, &why);
+        }
+        violations
+    }
+
+    fn tree_too_large(&self, base_bytes: u64, changes: &BTreeMap<RepoPath, Change>) -> Option<Violation> {
+        let added: u64 = changes.values().map(|change| change.findings.new_bytes).sum();
+        let removed: u64 = changes.values().map(|change| change.findings.old_bytes).sum();
+        let limit = self.limits().tree_bytes;
+        (added > removed && base_bytes + (added - removed) > limit).then(|| {
+            let message = format!("the files would total over {limit} bytes (limits.tree_bytes); add less");
+            Violation::new("", TreeTooLarge, message)
+        })
+    }
+}
+
+fn name_clashes(siblings: &Siblings) -> Vec<Violation> {
+    let mut taken: HashMap<_, _> = siblings.kept.iter().map(|name| (fold(name), name)).collect();
+    let clashes = siblings.added.iter().filter_map(|name| {
+        let other = *taken.entry(fold(name)).or_insert(name);
+        let message = || {
+            format!(
+                "the name differs from {other:?} only by letter case or Unicode form, so macOS and Windows \
+                 would mix them up; use that spelling, or another name"
+            )
+        };
+        (other != name).then(|| match siblings.folder.join(name) {
+            Ok(path) => Violation::new(path, NameClash, message()),
+            Err(bad) => bad.at(name),
+        })
+    });
+    clashes.collect()
+}

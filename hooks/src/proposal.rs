@@ -1,0 +1,50 @@
+//! What the gate is shown: how a tree differs from its base. It never sees patch text.
+
+use std::collections::BTreeMap;
+
+use anteroom_schema::{Folder, ObjectId, RepoPath};
+use bstr::BString;
+
+use crate::{Findings, LeftOut};
+
+pub struct Proposal<'a> {
+    /// The resulting tree.
+    pub tree: ObjectId,
+    pub scope: &'a Folder,
+    pub changes: BTreeMap<RepoPath, Change>,
+    /// One for each folder that gains a name.
+    pub siblings: Vec<Siblings>,
+    /// What the mirror left out of the base.
+    pub left_out: &'a LeftOut,
+    /// The size of the base's files together.
+    pub base_bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+    pub findings: Findings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Entry {
+    pub kind: Kind,
+    pub id: ObjectId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    File,
+    Executable,
+    Symlink,
+    Submodule,
+}
+
+/// The names in one folder of the resulting tree.
+pub struct Siblings {
+    pub folder: Folder,
+    /// Those that the base has too.
+    pub kept: Vec<BString>,
+    pub added: Vec<BString>,
+}
