@@ -1,0 +1,40 @@
+//! The few files that make a folder a bare repository: a mirror or a job. All of them can be written again.
+
+use std::{fs, io, path::Path};
+
+use anteroom_schema::{Context, Result};
+
+use crate::Target;
+
+/// Creates the repository, or repairs it. Its one branch has the name of the target's.
+pub(crate) fn create(folder: &Path, target: &Target) -> Result<()> {
+    let config = format!(
+        "[core]\nrepositoryformatversion = 1\nbare = true\nalternateRefsCommand = true\n\
+         [extensions]\nobjectformat = {}\n[gc]\nauto = 0\n[http]\ngetanyfile = false\n",
+        target.hash(),
+    );
+    put(&folder.join("config"), config.as_bytes())?;
+    put(&folder.join("HEAD"), format!("ref: {}\n", target.reference()).as_bytes())?;
+    ["objects", "refs"].iter().try_for_each(|name| {
+        fs::create_dir_all(folder.join(name)).context(format_args!("create {}", folder.display()))
+    })
+}
+
+/// Makes `path` hold `content`, without syncing it.
+pub(crate) fn put(path: &Path, content: &[u8]) -> Result<()> {
+    let put = || -> io::Result<()> {
+        match fs::read(path) {
+            Ok(present) if present == content => Ok(()),
+            Ok(_) => {
+                let draft = path.with_added_extension("lock");
+                fs::write(&draft, content)?;
+                fs::rename(draft, path)
+            }
+            Err(_) => {
+                path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+                fs::write(path, content)
+            }
+        }
+    };
+    put().context(format_args!("write {}", path.display()))
+}

@@ -1,0 +1,80 @@
+//! Holds git's own lock on the branch while the checkout changes, and moves the branch only from the commit
+//! that was expected. If the daemon dies, git reads the end of its input and lets go.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::{Child, ChildStdout, Stdio},
+};
+
+use anteroom_schema::{Context, Error, Result};
+use bstr::ByteSlice;
+
+use super::{
+    Journal,
+    replay::target_changed,
+    site::{Site, busy},
+    witness::{Note, Witness},
+};
+use crate::{Target, git};
+
+pub(super) struct LockedBranch {
+    target: Target,
+    git: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl LockedBranch {
+    pub fn lock(site: &Site, journal: &Journal, witness: &mut Witness) -> Result<Self> {
+        let target = &site.target;
+        let mut command = site.git()?;
+        command.args(["update-ref", "-m", "anteroom: land an approved change", "--no-deref", "--stdin"]);
+        let mut git = command.stdin(Stdio::piped()).stderr(witness.share()?).spawn().context("start git")?;
+        let answers = BufReader::new(git.stdout.take().expect("git's output is piped"));
+        let mut branch = Self { target: target.clone(), git, answers };
+
+        let old = journal.old.as_ref().map_or(target.hash().null().to_string(), ToString::to_string);
+        let update = format!("start\nupdate {} {} {old}\nprepare\n", target.reference(), journal.new);
+        if !branch.tell(&update, "prepare: ok") {
+            drop(branch);
+            if target.tip()? != journal.old {
+                return Err(target_changed("has gained a commit, a moment ago"));
+            }
+            let said = witness.git_errors()?;
+            let is_locked = said.contains_str("File exists") || said.contains_str("cannot lock references");
+            return Err(if is_locked { locked("the branch") } else { git::failure(&said) });
+        }
+        let head = site.worktree.as_ref().map_or(target.common(), |worktree| &worktree.own);
+        let locks = [target.branch_lock(), head.join("HEAD.lock")]
+            .into_iter()
+            .chain([target.common(), head].map(|folder| folder.join("reftable/tables.list.lock")));
+        locks.filter_map(Note::holding).try_for_each(|note| witness.note(&note))?;
+        site.confirm()?;
+        Ok(branch)
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        if !self.tell("commit\n", "commit: ok") {
+            return Err(Error::internal("git did not confirm that it moved the branch"));
+        }
+        self.target.sync_branch()
+    }
+
+    /// Whether git gave the `expected` answer.
+    fn tell(&mut self, commands: &str, expected: &str) -> bool {
+        self.git.stdin.as_mut().is_some_and(|input| input.write_all(commands.as_bytes()).is_ok())
+            && (&mut self.answers).lines().map_while(Result::ok).any(|line| line == expected)
+    }
+}
+
+impl Drop for LockedBranch {
+    /// Waiting closes git's input, at which it gives up what it has not committed.
+    fn drop(&mut self) {
+        let _ = self.git.wait();
+    }
+}
+
+pub(super) fn locked(what: &str) -> Error {
+    let hint = "Approve again when that git command has finished. If none is running, remove the .lock file \
+                that one left in the target's git folder.";
+    busy(format!("another git command has locked {what}"), hint)
+}

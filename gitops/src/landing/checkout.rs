@@ -1,0 +1,62 @@
+//! Moves the worktree and its index from one commit to the next, and keeps the user's other changes.
+
+use std::process::Output;
+
+use anteroom_schema::{Error, Result};
+use bstr::ByteSlice;
+
+use super::{
+    branch::locked,
+    local_work::dirty,
+    site::{Site, busy},
+    witness::{Note, Witness},
+};
+use crate::{git, objects::Oid};
+
+impl Site {
+    pub fn check_out(&self, old: Option<Oid>, new: Oid, witness: &mut Witness) -> Result<()> {
+        if self.worktree.is_none() {
+            return Ok(());
+        }
+        let [old, new] = [old.unwrap_or(self.target.hash().empty_tree()), new].map(|id| id.to_string());
+        let read_tree = ["read-tree", "-m", "-u", &old, &new];
+        let was_begun = witness.files_may_have_changed()?;
+        let mut output = self.change_index(&read_tree, witness)?;
+        // Refreshing looks at every file, so it is left until one proves to have been touched.
+        if output.stderr.contains_str("not uptodate") {
+            self.change_index(&["update-index", "-q", "--ignore-submodules", "--refresh"], witness)?;
+            output = self.change_index(&read_tree, witness)?;
+        }
+        if output.status.success() {
+            return Ok(());
+        }
+        let Some(refusal) = refusal(&output.stderr) else { return Err(git::failure(&output.stderr)) };
+        if !was_begun {
+            witness.note(&Note::FilesUnchanged)?;
+        }
+        Err(refusal)
+    }
+
+    fn change_index(&self, arguments: &[&str], witness: &mut Witness) -> Result<Output> {
+        self.worktree.iter().try_for_each(|worktree| witness.note(&Note::changing_files(worktree)))?;
+        git::attempt(self.git()?.args(arguments).stdin(witness.share()?), b"")
+    }
+}
+
+/// The failures that git reports before it writes any file.
+fn refusal(stderr: &[u8]) -> Option<Error> {
+    let line =
+        |phrases: &[&str]| stderr.lines().find(|line| phrases.iter().any(|phrase| line.contains_str(phrase)));
+    if line(&["index.lock': File exists"]).is_some() {
+        Some(locked("the checkout's index"))
+    } else if line(&["resolve your current index"]).is_some() {
+        Some(busy(
+            "the target's checkout has unresolved conflicts".into(),
+            "Resolve them, then approve again.",
+        ))
+    } else {
+        let line =
+            line(&["not uptodate", "would be overwritten", "would be removed", "would lose untracked"])?;
+        Some(dirty(line.split_once_str("'")?.1.rsplit_once_str("'")?.0))
+    }
+}

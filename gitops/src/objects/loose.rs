@@ -1,0 +1,93 @@
+//! Writes loose objects durably. An object gets its name only once its bytes are on the disk, so one that
+//! exists can always be trusted.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, Metadata, Permissions},
+    io::{self, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown, lchown},
+    path::{Path, PathBuf},
+};
+
+use anteroom_schema::{Context, Result};
+use gix::zlib::{Compression, stream::deflate};
+use nix::{
+    fcntl::{PosixFadviseAdvice, posix_fadvise},
+    unistd::geteuid,
+};
+use tempfile::NamedTempFile;
+
+use super::{Kind, Oid};
+use crate::durable;
+
+/// Files that are open at once.
+const BATCH: usize = 64;
+
+pub(crate) struct LooseWriter {
+    folder: PathBuf,
+    /// New files take the folder's owner and permissions, which is what a shared repository needs.
+    model: Metadata,
+    unsynced: Vec<(NamedTempFile, Oid)>,
+    changed_folders: BTreeSet<PathBuf>,
+}
+
+impl LooseWriter {
+    pub fn new(folder: &Path) -> Result<Self> {
+        let model = folder.metadata().context(format_args!("open {}", folder.display()))?;
+        Ok(Self { folder: folder.into(), model, unsynced: Vec::new(), changed_folders: BTreeSet::new() })
+    }
+
+    pub fn write(&mut self, id: Oid, kind: Kind, data: &[u8]) -> Result<()> {
+        let draft = self.draft(kind, data).context("write an object")?;
+        self.unsynced.push((draft, id));
+        if self.unsynced.len() == BATCH { self.name_drafts().context("store an object") } else { Ok(()) }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.name_drafts().context("store an object")?;
+        self.changed_folders.iter().try_for_each(|folder| durable::sync(folder))
+    }
+
+    fn draft(&self, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
+        let mut deflated = deflate::Write::new(Vec::new(), Compression::BEST_SPEED);
+        deflated.write_all(&gix::objs::encode::loose_header(kind, data.len() as u64))?;
+        deflated.write_all(data)?;
+        deflated.flush()?;
+        // `git gc` clears away files with this prefix, should a crash leave one.
+        let mut draft = NamedTempFile::with_prefix_in("tmp_obj_", &self.folder)?;
+        draft.write_all(&deflated.into_inner())?;
+        draft.as_file().set_permissions(Permissions::from_mode(self.model.mode() & 0o444))?;
+        if let Some((uid, gid)) = self.other_owner() {
+            fchown(&draft, Some(uid), Some(gid))?;
+        }
+        // This starts the write, so that the syncs of a batch overlap.
+        posix_fadvise(&draft, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?;
+        Ok(draft)
+    }
+
+    fn name_drafts(&mut self) -> io::Result<()> {
+        self.unsynced.iter().try_for_each(|(draft, _)| draft.as_file().sync_data())?;
+        for (draft, id) in std::mem::take(&mut self.unsynced) {
+            let name = id.to_string();
+            let shard = self.folder.join(&name[..2]);
+            match fs::create_dir(&shard) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                created => {
+                    created?;
+                    fs::set_permissions(&shard, self.model.permissions())?;
+                    self.other_owner()
+                        .into_iter()
+                        .try_for_each(|(uid, gid)| lchown(&shard, Some(uid), Some(gid)))?;
+                    self.changed_folders.insert(self.folder.clone());
+                }
+            }
+            draft.persist(shard.join(&name[2..]))?;
+            self.changed_folders.insert(shard);
+        }
+        Ok(())
+    }
+
+    fn other_owner(&self) -> Option<(u32, u32)> {
+        (geteuid().is_root() && self.model.uid() != 0).then(|| (self.model.uid(), self.model.gid()))
+    }
+}

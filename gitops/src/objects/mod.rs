@@ -1,0 +1,146 @@
+//! Git objects for the length of one operation: those on disk, and new ones that wait in memory until the
+//! caller decides to keep them.
+
+mod commit;
+mod compare;
+mod loose;
+mod tree;
+
+use std::{cell::RefCell, collections::HashMap, path::Path, rc::Rc, sync::Arc};
+
+use anteroom_schema::{Code, Context, Error, ObjectId, Result};
+pub(crate) use commit::{Commit, Person};
+pub(crate) use compare::Difference;
+pub(crate) use gix::{ObjectId as Oid, hash::Kind as Hash, objs::Kind};
+use gix::{
+    objs::{Exists, Find, FindHeader},
+    odb,
+};
+pub(crate) use loose::LooseWriter;
+pub(crate) use tree::{Node, Tree};
+
+pub(crate) struct Objects {
+    hash: Hash,
+    /// A job's own objects. Opening these costs nothing, however many there are.
+    own: Option<odb::loose::Store>,
+    database: odb::Handle,
+    pending: HashMap<Oid, (Kind, Vec<u8>)>,
+    trees: RefCell<HashMap<Oid, Rc<Tree>>>,
+}
+
+/// An `objects` folder with its packs, open for all threads.
+#[derive(Clone)]
+pub(crate) struct Database(Arc<odb::Store>);
+
+impl Database {
+    pub fn open(folder: &Path, hash: Hash) -> Result<Self> {
+        let options = odb::store::init::Options { current_dir: Some("/".into()), ..Default::default() };
+        let store = odb::Store::at_opts(folder.into(), hash, &mut std::iter::empty(), options);
+        Ok(Self(Arc::new(store.context("open a repository's objects")?)))
+    }
+
+    /// Follows the user's `git gc`, at the price of listing the packs again after every miss.
+    pub fn objects(&self) -> Objects {
+        let (own, pending, trees) = Default::default();
+        Objects { hash: self.0.object_hash(), own, database: self.0.to_cache(), pending, trees }
+    }
+
+    /// For a database that gains no pack while it is open.
+    pub fn settled_objects(&self) -> Objects {
+        let mut objects = self.objects();
+        objects.database.refresh_never();
+        objects
+    }
+}
+
+impl Objects {
+    pub fn with_own(self, folder: &Path) -> Self {
+        Self { own: Some(odb::loose::Store::at(folder, self.hash)), ..self }
+    }
+
+    pub fn empty_tree(&self) -> Oid {
+        self.hash.empty_tree()
+    }
+
+    pub fn find(&self, id: Oid, kind: Kind) -> Result<Option<Vec<u8>>> {
+        if id.kind() != self.hash {
+            return Ok(None);
+        }
+        if let Some((found, data)) = self.pending.get(&id) {
+            return Ok((*found == kind).then(|| data.clone()));
+        }
+        let mut buffer = Vec::new();
+        let object = match self.own.as_ref().filter(|own| own.contains(&id)) {
+            Some(own) => own.try_find(&id, &mut buffer),
+            None => self.database.try_find(&id, &mut buffer),
+        };
+        Ok(object
+            .context("read an object")?
+            .filter(|found| found.kind == kind)
+            .map(|found| found.data.into()))
+    }
+
+    /// An object that something in the repository refers to.
+    pub fn read(&self, id: Oid, kind: Kind) -> Result<Vec<u8>> {
+        self.find(id, kind)?.ok_or_else(|| missing(id))
+    }
+
+    /// An object that a caller names.
+    pub fn requested(&self, id: &ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        let unknown = || Error::new(Code::NotFound, format!("there is no {kind} {id} here"), "Check the id.");
+        self.find(oid(id), kind)?.ok_or_else(unknown)
+    }
+
+    /// A file's bytes; none for a side of a difference that has no file.
+    pub fn content(&self, node: Option<Node>) -> Result<Vec<u8>> {
+        node.filter(|node| node.mode.is_blob()).map_or(Ok(Vec::new()), |node| self.read(node.id, Kind::Blob))
+    }
+
+    pub fn size(&self, id: Oid) -> Result<u64> {
+        let size = match self.own.as_ref().filter(|own| own.contains(&id)) {
+            Some(own) => own.try_header(&id).map(|header| header.map(|(size, _)| size)),
+            None => self.database.try_header(&id).map(|header| header.map(|header| header.size)),
+        };
+        size.context("read an object")?.ok_or_else(|| missing(id))
+    }
+
+    pub fn is_on_disk(&self, id: Oid) -> bool {
+        self.own.as_ref().is_some_and(|own| own.contains(&id)) || self.database.exists(&id)
+    }
+
+    pub fn id_of(&self, kind: Kind, data: &[u8]) -> Result<Oid> {
+        gix::objs::compute_hash(self.hash, kind, data).context("hash an object")
+    }
+
+    /// Holds an object in memory.
+    pub fn add(&mut self, kind: Kind, data: Vec<u8>) -> Result<Oid> {
+        let id = self.id_of(kind, &data)?;
+        self.pending.insert(id, (kind, data));
+        Ok(id)
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = (Oid, Kind, &[u8])> {
+        self.pending.iter().map(|(id, (kind, data))| (*id, *kind, data.as_slice()))
+    }
+
+    /// Writes and syncs the objects in memory that are not on disk yet.
+    pub fn store(&self, mut writer: LooseWriter) -> Result<()> {
+        let mut new = self.pending().filter(|(id, ..)| !self.is_on_disk(*id));
+        new.try_for_each(|(id, kind, data)| writer.write(id, kind, data))?;
+        writer.finish()
+    }
+}
+
+fn missing(id: Oid) -> Error {
+    let hint = "Anteroom never downloads objects. In a partial clone, run `git fetch --refetch --no-filter`; \
+                otherwise run `git fsck`.";
+    Error::new(Code::InvalidRepository, format!("the repository lacks object {id}"), hint)
+}
+
+pub(crate) fn oid(id: &ObjectId) -> Oid {
+    Oid::from_hex(id.as_str().as_bytes()).expect("both types take 40 or 64 hexadecimal digits")
+}
+
+pub(crate) fn object_id(id: Oid) -> ObjectId {
+    id.to_string().parse().expect("both types take 40 or 64 hexadecimal digits")
+}
