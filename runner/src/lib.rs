@@ -23,9 +23,6 @@ async fn blocking<T: Send + 'static>(
 
 /// An HTTP client that takes no proxy from the environment and follows no redirect, unless told to.
 fn http_client() -> reqwest::ClientBuilder {
-    // This fails only when the process has chosen its provider already.
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds without CMake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())

@@ -160,7 +160,11 @@ mod tests {
     fn the_check_fits_the_project() {
         let plain = ("tsconfig.json", "{\n// \"references\": [{}]\n\"references\": [] }");
         let references = ("tsconfig.json", r#"{"files": [], "references": [{"path": "./a"}]}"#);
+        let mixed = ("tsconfig.json", r#"{"include": ["src"], "references": [{"path": "./a"}]}"#);
+        let scripted = r#"{"scripts": {"build": "tsc && vite build"}, "dependencies": {"typescript": "4"}}"#;
         let cases: &[(Files, &str)] = &[
+            (&[TYPED, mixed], "tsc -b"),
+            (&[("package.json", scripted), mixed], "tsc --noEmit"),
             (&[TYPED], ""),
             (&[VITE, plain], ""),
             (&[TYPED, plain], "tsc --noEmit"),

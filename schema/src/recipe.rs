@@ -23,7 +23,8 @@ pub struct Recipe {
     pub install: Install,
     /// Leaves the artifact in `/work/output`.
     pub build: Vec<String>,
-    /// `build` may be started ahead: it reads no file of the project until its input ends.
+    /// `build` may be started ahead: it reads no file of the project until its input ends, and writes a byte
+    /// to descriptor 3 once it is warm.
     pub warm: bool,
     pub check: Vec<String>,
     /// Regular expressions for the log's lines that explain a failure, with the groups `message` and,

@@ -8,27 +8,37 @@ import { pathToFileURL } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 
 const OUTPUT = "/work/output";
+const READY = 3;
 const WARM_ROUNDS = 3;
 // Known to read nothing of a project when imported.
 const WARM_PLUGINS = ["@vitejs/plugin-react", "@vitejs/plugin-react-swc", "@vitejs/plugin-vue"];
+const UNRESOLVED = /resolve(?: import)? ["']?([^"'\s]+)["']? (?:from|in) ["']?([^"'\n]+)/;
+const UNEXPORTED = /["']([\w$]+)["'] is not exported by/;
+const PROJECT_FRAME = /(\/work\/tree\/(?!(?:[^:\n]*\/)?node_modules\/)[^:\n]+):(\d+)/;
+
+// Both streams share a pipe. Buffered, they would change order, and lose their end at exit.
+for (const stream of [process.stdout, process.stderr]) stream._handle.setBlocking(true);
 
 let going = false;
 const go = new Promise((resolve) => process.stdin.on("end", resolve).resume()).then(() => (going = true));
 
-try {
-  const home = installed("vite");
-  if (!home) throw new Error("Vite is not installed; add it to devDependencies in package.json");
-  const vite = await import(pathToFileURL(path.join(home, "dist/node/index.js")));
-  await warm(vite, path.dirname(home));
-  await go;
-  await build(vite);
-  exit(0);
-} catch (failure) {
+// This also catches what a plugin throws outside the build's own promise.
+process.on("uncaughtException", (failure) => {
   console.error(failure?.message ?? failure);
   if (failure?.frame) console.error(failure.frame);
   for (const error of failure?.errors?.length ? failure.errors : [failure]) console.error(describe(error));
-  exit(1);
-}
+  process.exit(1);
+});
+
+const home = installed("vite");
+if (!home) throw new Error("Vite is not installed; add it to devDependencies in package.json");
+const vite = await import(pathToFileURL(path.join(home, "dist/node/index.js")));
+await warm(vite, path.dirname(home));
+if (!going) fs.writeSync(READY, "\n");
+await go;
+await build(vite);
+// A plugin may leave a timer running.
+process.exit();
 
 function installed(name, folder = process.cwd()) {
   const home = path.join(folder, "node_modules", name);
@@ -60,6 +70,8 @@ async function warm(vite, modules) {
 }
 
 async function build(vite) {
+  // Vite runs a bundled copy of the config, and an error there should name the original.
+  process.setSourceMapsEnabled?.(true);
   let outDir;
   const findOutput = {
     name: "anteroom:output",
@@ -87,22 +99,21 @@ function describe(error) {
 
 function locate(error, text) {
   const place = error.loc ?? error.location ?? {};
-  const [, specifier, importer] = /(?:resolve|load)(?: import)? ["']?([^"'\s]+)["']? (?:from|in|\(imported by) ["']?([^"'\n)]+)/.exec(text) ?? [];
-  const [, thrower, thrownAt] = /(\/work\/tree\/(?!(?:.*\/)?node_modules\/)[^:\n]+):(\d+)/.exec(error.stack ?? "") ?? [];
+  const [, specifier, importer] = UNRESOLVED.exec(text) ?? [];
+  const [, thrower, thrownAt] = PROJECT_FRAME.exec(error.stack ?? "") ?? [];
   const named = [place.file, error.id, importer, thrower].find((name) => name && fs.existsSync(bare(name)));
   if (!named) return {};
   const file = path.resolve(bare(named));
-  if (place.line || named === thrower) return { file, line: place.line ?? thrownAt };
-  // An import that cannot be resolved is reported without its line.
-  const lines = specifier ? fs.readFileSync(file, "utf8").split("\n") : [];
-  return { file, line: lines.findIndex((line) => line.includes(path.basename(specifier))) + 1 };
+  // A bad import is reported with no line, or with its line in the compiled file, so it is looked up.
+  const binding = UNEXPORTED.exec(text)?.[1];
+  const names = (line) =>
+    specifier
+      ? line.split(/["'`()]/).some((part) => path.basename(part) === path.basename(specifier))
+      : line.split(/[^\w$]+/).includes(binding);
+  const found = specifier || binding ? fs.readFileSync(file, "utf8").split("\n").findIndex(names) + 1 : 0;
+  return { file, line: found || place.line || (named === thrower && thrownAt) };
 }
 
 function bare(id) {
   return id.replace(/\?.*/, "");
-}
-
-/** A plugin may leave a timer running, so the process does not wait to fall idle. */
-function exit(code) {
-  process.stdout.write("", () => process.stderr.write("", () => process.exit(code)));
 }

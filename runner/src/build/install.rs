@@ -99,7 +99,8 @@ impl Build<'_> {
         engine.blobs.fetch(queue, &lease.id, needs.manifests.values().cloned().collect()).await?;
         let mut workspace =
             Workspace::start(Plan::install(lease, needs, &engine.blobs), needs.manifests.clone()).await?;
-        let (channel, listener) = workspace.lines.take().expect("an install's plan listens");
+        let (channel, listener) =
+            workspace.channel.take().zip(workspace.listener.take()).expect("an install's plan listens");
         workspace.go().await?;
 
         let total = OnceLock::new();

@@ -16,7 +16,6 @@ use std::{
 
 use anteroom_schema::{
     Code, Error, ObjectId, Result,
-    artifact::Artifact,
     build::{BuildKind, Usage},
     worker::{Lease, Manifest, Outcome, Report},
 };
@@ -134,10 +133,11 @@ impl Build<'_> {
         fetched?;
 
         let plan = Plan::build(lease, &needs, &self.layer(&needs).await?, &engine.blobs);
-        let (mut workspace, warm) = self.workspace(&plan, &tree).await?;
+        let mut workspace = self.workspace(&plan, &tree).await?;
         if plan.warm {
             self.next.get_or_init(|| (plan, tree.base));
         }
+        let warm = workspace.is_warm();
         let start = if warm { "warm" } else { "cold" };
         self.log.say(&format!(
             "Running the {} build in a {start} sandbox ({})",
@@ -154,21 +154,21 @@ impl Build<'_> {
         if let Some(summary) = summary::of_failure(&ran, &self.log, lease) {
             return Ok(Some(Outcome::Failed { summary }));
         }
-        let artifact: Option<Artifact> = match lease.kind {
+        let artifact = match lease.kind {
             BuildKind::Preview => Some(artifact::upload(workspace.files(), queue, lease).await?),
             BuildKind::Check => None,
         };
         Ok(Some(Outcome::Succeeded { artifact }))
     }
 
-    /// A sandbox that holds `tree`, and whether it has had time to warm up.
-    async fn workspace(&self, plan: &Plan, tree: &Tree) -> Result<(Workspace, bool)> {
+    /// A sandbox that holds `tree`.
+    async fn workspace(&self, plan: &Plan, tree: &Tree) -> Result<Workspace> {
         let fetch = |files| self.engine.blobs.fetch(self.queue, &self.lease.id, files);
-        let (mut workspace, warm) = match self.engine.spares.take(plan).await {
+        let mut workspace = match self.engine.spares.take(plan).await {
             Some(spare) => spare,
             None => {
                 fetch(tree.base.values().cloned().collect()).await?;
-                (Workspace::start(plan.clone(), tree.base.clone()).await?, false)
+                Workspace::start(plan.clone(), tree.base.clone()).await?
             }
         };
         // A spare may be older than the last landing.
@@ -178,7 +178,7 @@ impl Build<'_> {
             workspace.apply(rebase).await?;
         }
         workspace.apply(tree.changes.clone()).await?;
-        Ok((workspace, warm))
+        Ok(workspace)
     }
 
     /// Authors read summaries, and the details of a machine's fault may name its paths.

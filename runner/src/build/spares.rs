@@ -4,7 +4,7 @@
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anteroom_schema::{Digest, Result, limits::MIB, worker::Manifest};
@@ -17,8 +17,6 @@ use crate::sandbox::Priority;
 const BUDGET_BYTES: u64 = 1024 * MIB;
 const PROCESS_BYTES: u64 = 200 * MIB;
 const IDLE: Duration = Duration::from_secs(10 * 60);
-/// A younger spare is still of use, but has likely not finished warming up.
-const WARM_AFTER: Duration = Duration::from_millis(500);
 
 /// At most one for each plan, oldest first.
 #[derive(Default)]
@@ -27,7 +25,6 @@ pub struct Spares(Arc<Mutex<VecDeque<Spare>>>);
 struct Spare {
     key: Digest,
     bytes: u64,
-    since: Instant,
     workspace: AbortOnDropHandle<Result<Workspace>>,
     _expiry: AbortOnDropHandle<()>,
 }
@@ -57,21 +54,20 @@ impl Spares {
         spares.push_back(Spare {
             key: plan.key.clone(),
             bytes,
-            since: Instant::now(),
             workspace: AbortOnDropHandle::new(tokio::spawn(Workspace::start(plan, base.clone()))),
             _expiry: AbortOnDropHandle::new(expiry),
         });
     }
 
-    /// The plan's spare, and whether it has had time to warm up.
-    pub async fn take(&self, plan: &Plan) -> Option<(Workspace, bool)> {
-        let Spare { workspace, since, .. } = {
+    /// The plan's spare. One that is still warming up is ahead of a cold start all the same.
+    pub async fn take(&self, plan: &Plan) -> Option<Workspace> {
+        let Spare { workspace, .. } = {
             let mut spares = self.0.lock().expect("no holder panics");
             let at = spares.iter().position(|spare| spare.key == plan.key)?;
             spares.remove(at)?
         };
         // A spare that failed is no build's fault. If the cause lasts, the cold start meets and reports it.
         let mut workspace = workspace.await.ok()?.ok()?;
-        workspace.is_alive().then(|| (workspace, since.elapsed() > WARM_AFTER))
+        workspace.is_alive().then_some(workspace)
     }
 }

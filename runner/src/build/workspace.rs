@@ -55,8 +55,10 @@ pub struct Workspace {
     sandbox: Sandbox,
     input: Option<pipe::Sender>,
     output: pipe::Receiver,
-    /// What an install talks through: its descriptor 3, and the port where it expects a registry.
-    pub lines: Option<(UnixStream, TcpListener)>,
+    /// The command's descriptor 3.
+    pub channel: Option<UnixStream>,
+    /// The port where an install expects a registry.
+    pub listener: Option<TcpListener>,
     /// When the work began, and the CPU time that warming had taken by then.
     began: (Instant, u64),
 }
@@ -132,8 +134,8 @@ impl Workspace {
         if plan.warm {
             sandbox.run().await?;
         }
-        let lines = listener.map(|listener| (channel, listener));
-        Ok(Self { plan, base, sandbox, input: Some(stdin), output, lines, began: (Instant::now(), 0) })
+        let (input, channel) = (Some(stdin), Some(channel));
+        Ok(Self { plan, base, sandbox, input, output, channel, listener, began: (Instant::now(), 0) })
     }
 
     pub fn base(&self) -> &Arc<Manifest> {
@@ -146,6 +148,10 @@ impl Workspace {
 
     pub fn is_alive(&mut self) -> bool {
         self.sandbox.wait().now_or_never().is_none()
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.channel.as_ref().is_some_and(|channel| matches!(channel.try_read(&mut [0]), Ok(1)))
     }
 
     pub async fn apply(&mut self, changes: Changes) -> Result<()> {
