@@ -11,7 +11,7 @@ use std::{
 use anteroom_schema::{Context, ObjectId, Result};
 
 use crate::{
-    Base, Mirror, Snapshot, bare, git,
+    Base, Mirror, Snapshot, bare,
     objects::{Kind, Objects},
 };
 
@@ -30,8 +30,8 @@ impl JobRepo {
     /// Creates the repository, or repairs it from the job's row. So nothing here needs a sync.
     pub fn create(&self, head: &ObjectId) -> Result<()> {
         bare::create(&self.folder, self.mirror.target())?;
-        let lender = git::quote(self.mirror.objects_folder().as_os_str().as_bytes());
-        bare::put(&self.objects_folder().join("info/alternates"), format!("{lender}\n").as_bytes())?;
+        let lender = [self.mirror.objects_folder().as_os_str().as_bytes(), b"\n"].concat();
+        bare::put(&self.objects_folder().join("info/alternates"), &lender)?;
         self.set_head(head)
     }
 

@@ -15,7 +15,7 @@ use nix::unistd::{AccessFlags, access};
 use super::site::Site;
 use crate::{
     git::{self, on_disk},
-    objects::{Difference, Kind, Objects},
+    objects::{Difference, Kind, Objects, Oid},
 };
 
 pub(super) type Changes = BTreeMap<RepoPath, Difference>;
@@ -25,23 +25,42 @@ impl Site {
         let Some(worktree) = &self.worktree else { return Ok(()) };
         self.refuse_filters(changes)?;
         check_room(&worktree.top, changes)?;
-        let mut suspects = HashSet::new();
+        let (mut missing, mut different) = (Vec::new(), Vec::new());
         for (path, old) in changes.iter().filter_map(|(path, change)| Some((path, change.old?))) {
-            let content = regular_file(&worktree.top.join(on_disk(path)));
-            if content.map(|content| objects.id_of(Kind::Blob, &content)).transpose()? != Some(old.id) {
-                suspects.insert(path.as_bytes().as_bytes());
+            match regular_file(&worktree.top.join(on_disk(path))) {
+                Some(content) if objects.id_of(Kind::Blob, &content)? == old.id => {}
+                Some(_) => different.push((path, old.id)),
+                None if kind_of(&worktree.top, path)?.is_none() => missing.push(path),
+                None => return Err(dirty(path.as_bytes())),
             }
         }
-        if suspects.is_empty() {
+        self.refuse_edits(&different)?;
+        self.refuse_removals(&missing)
+    }
+
+    /// Line-ending rules also make a file differ from its blob. `git status` would tell the two apart, but
+    /// passes over files that are marked `assume-unchanged`.
+    fn refuse_edits(&self, different: &[(&RepoPath, Oid)]) -> Result<()> {
+        if different.is_empty() {
             return Ok(());
         }
-        // Line-ending rules and sparse checkouts also make a file differ from its blob. Only git can tell.
-        let status = "status --porcelain -z --untracked-files=no --no-renames --ignore-submodules";
-        let status = git::run(self.git()?.args(status.split(' ')), b"")?;
-        match status.split_str("\0").filter_map(|line| line.get(3..)).find(|path| suspects.contains(path)) {
-            Some(path) => Err(dirty(path)),
-            None => Ok(()),
+        let paths: String = different.iter().map(|(path, _)| git::quote(path.as_bytes()) + "\n").collect();
+        let ids = git::run(self.git()?.args(["hash-object", "--stdin-paths"]), paths.as_bytes())?;
+        let edited =
+            different.iter().zip(ids.lines()).find(|((_, old), now)| old.to_string().as_bytes() != *now);
+        edited.map_or(Ok(()), |((path, _), _)| Err(dirty(path.as_bytes())))
+    }
+
+    /// A sparse checkout also lacks files.
+    fn refuse_removals(&self, missing: &[&RepoPath]) -> Result<()> {
+        if missing.is_empty() {
+            return Ok(());
         }
+        let listing = git::run(self.git()?.args(["ls-files", "-z", "-t"]), b"")?;
+        let skipped: HashSet<_> =
+            listing.split_str("\0").filter_map(|line| line.strip_prefix(b"S ")).collect();
+        let removed = missing.iter().find(|path| !skipped.contains(path.as_bytes().as_bytes()));
+        removed.map_or(Ok(()), |path| Err(dirty(path.as_bytes())))
     }
 
     /// With its driver turned off, git would write the file in its stored form; with it on, it could run a
