@@ -1,0 +1,185 @@
+//! A target, its mirror and jobs in a scratch folder, with a git config of their own.
+
+use std::{
+    ffi::OsString,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anteroom_gitops::{Approved, Base, Git, JobRepo, Landing, Mirror, NewSnapshot, Snapshot, Target};
+use anteroom_hooks::Policy;
+use anteroom_schema::{Folder, ObjectId, RepoPath, Result, Timestamp, recipe::Recipe};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const TIME: Timestamp = Timestamp { millis: 1_700_000_000_000 };
+
+pub fn path(text: &str) -> RepoPath {
+    text.parse().unwrap()
+}
+
+pub fn policy(config: Value) -> Policy {
+    Policy::new(&Folder::TOP, &Recipe::default(), &serde_json::from_value(config).unwrap()).unwrap()
+}
+
+/// Put together here, so that this file holds no key.
+pub fn private_key() -> String {
+    format!("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "PRIVATE KEY", "MC4CAQAwBQYDK2Vw".repeat(4))
+}
+
+pub fn create(path: &str, content: &str) -> Value {
+    json!({"op": "create_file", "path": path, "content": content})
+}
+
+pub fn update(path: &str, content: &str) -> Value {
+    json!({"op": "update_file", "path": path, "content": content})
+}
+
+pub fn delete(path: &str) -> Value {
+    json!({"op": "delete_file", "path": path})
+}
+
+pub fn rename(path: &str, to: &str) -> Value {
+    json!({"op": "rename_file", "path": path, "to": to})
+}
+
+pub struct Fixture {
+    scratch: TempDir,
+    pub policy: Policy,
+}
+
+impl Fixture {
+    /// The checkout is `repo`, with three files in one commit.
+    pub fn new() -> Self {
+        Self::with_options("")
+    }
+
+    pub fn with_options(init_options: &str) -> Self {
+        let fixture = Self::without_commits(init_options);
+        fixture.sh("mkdir src docs; echo a >src/a.ts; echo b >src/b.ts; echo c >docs/c.md; save");
+        fixture
+    }
+
+    pub fn without_commits(init_options: &str) -> Self {
+        let scratch = TempDir::with_prefix("anteroom é").unwrap();
+        let fixture = Self { scratch, policy: policy(json!({})) };
+        fixture.write("../.gitconfig", "[user]\nname = Operator\nemail = operator@example.com\n");
+        fixture.sh(&format!("git init -q -b main {init_options}"));
+        fixture
+    }
+
+    pub fn at(&self, from_checkout: &str) -> PathBuf {
+        self.scratch.path().join("repo").join(from_checkout)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.at("")).unwrap();
+        fs::create_dir_all(self.at(path).parent().unwrap()).unwrap();
+        fs::write(self.at(path), content).unwrap();
+    }
+
+    pub fn script(&self, path: &str, body: &str) {
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.at(path), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
+    /// Runs in the checkout, and must succeed. `save` commits everything.
+    pub fn sh(&self, script: &str) -> String {
+        let script = format!("save() {{ git add -Af; git commit -qm saved; }}\n{script}");
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &script]).current_dir(self.at("")).env_clear().envs(self.environment(""));
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    }
+
+    /// A script at `../bin/git` stands in for git.
+    pub fn git(&self) -> Git {
+        let bin = self.scratch.path().join("bin");
+        Git::new(self.environment(bin.to_str().unwrap()))
+    }
+
+    pub fn mirror(&self) -> Mirror {
+        self.mirror_of("", None)
+    }
+
+    pub fn mirror_of(&self, folder: &str, branch: Option<&str>) -> Mirror {
+        let target = Target::open(&self.git(), &self.at(folder), branch).unwrap();
+        Mirror::open(&self.at("../mirror"), &target).unwrap()
+    }
+
+    pub fn base(&self, mirror: &Mirror) -> Base {
+        mirror.update(&self.policy, &|_| {}).unwrap()
+    }
+
+    pub fn job(&self, scope: &str) -> Job<'_> {
+        self.job_on(&self.mirror(), scope)
+    }
+
+    pub fn job_on(&self, mirror: &Mirror, scope: &str) -> Job<'_> {
+        let base = self.base(mirror);
+        let folder = TempDir::with_prefix_in("job", self.scratch.path()).unwrap().keep();
+        let repo = JobRepo::at(mirror, &folder);
+        repo.create(&base.commit).unwrap();
+        let (head, target) = (base.commit.clone(), mirror.target().clone());
+        Job { fixture: self, repo, folder, base, head, scope: scope.parse().unwrap(), target }
+    }
+
+    fn environment(&self, first_on_path: &str) -> [(OsString, OsString); 3] {
+        let path = format!("{first_on_path}:{}", std::env::var("PATH").unwrap());
+        [
+            ("PATH".into(), path.trim_start_matches(':').into()),
+            ("HOME".into(), self.scratch.path().into()),
+            ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
+        ]
+    }
+}
+
+pub struct Job<'a> {
+    fixture: &'a Fixture,
+    pub repo: JobRepo,
+    pub folder: PathBuf,
+    pub target: Target,
+    pub base: Base,
+    pub head: ObjectId,
+    pub scope: Folder,
+}
+
+impl Job<'_> {
+    pub fn snapshot(&self) -> Snapshot {
+        self.repo.snapshot(&self.base, &self.head)
+    }
+
+    pub fn patch(&mut self, operations: &[Value]) -> Result<()> {
+        let operations = serde_json::from_value::<Vec<_>>(operations.into()).unwrap();
+        let new = NewSnapshot { operations: &operations, summary: "A patch", author: "author", time: TIME };
+        self.head = self.snapshot().patch(&self.fixture.policy, &self.scope, new)?.commit;
+        self.repo.set_head(&self.head)
+    }
+
+    pub fn with(mut self, operations: &[Value]) -> Self {
+        self.patch(operations).unwrap();
+        self
+    }
+
+    pub fn prepare(&self, message: &str) -> Result<Landing> {
+        let job = [0xab; 8].into();
+        let approved = Approved { job: &job, scope: &self.scope, message, approver: "reviewer", time: TIME };
+        Landing::prepare(&self.snapshot(), &self.fixture.policy, approved)
+    }
+
+    pub fn land(&self) -> Result<ObjectId> {
+        self.prepare("A change")?.commit()
+    }
+
+    /// Runs in the job's repository.
+    pub fn sh(&self, script: &str) -> String {
+        self.fixture.sh(&format!("cd '{}'\n{script}", self.folder.display()))
+    }
+}
+
+pub fn is_empty(folder: &Path) -> bool {
+    fs::read_dir(folder).unwrap().next().is_none()
+}
