@@ -1,14 +1,19 @@
 //! Builds the web app into `OUT_DIR`, from where the crate embeds it.
 
-use std::{env, fs, io, path::Path, process::Command};
+use std::{
+    env, fs, io,
+    path::Path,
+    process::{Command, ExitCode},
+};
 
-fn main() {
+fn main() -> ExitCode {
     for input in ["index.html", "package-lock.json", "src", "vite.config.js"] {
         println!("cargo::rerun-if-changed=web/{input}");
     }
-    if let Err(reason) = build() {
-        println!("cargo::error=could not build the web app: {reason}");
-    }
+    let Err(reason) = build() else { return ExitCode::SUCCESS };
+    println!("cargo::error=could not build the web app: {reason}");
+    // Cargo shows npm's output only for a script that fails.
+    ExitCode::FAILURE
 }
 
 fn build() -> io::Result<()> {
@@ -36,8 +41,5 @@ fn npm(arguments: &[&str]) -> io::Result<()> {
     if status.success() {
         return Ok(());
     }
-    Err(io::Error::other(format!(
-        "`npm {}` failed (`cargo build -vv` shows why). {hint}",
-        arguments.join(" ")
-    )))
+    Err(io::Error::other(format!("`npm {}` failed. {hint}", arguments.join(" "))))
 }

@@ -71,7 +71,7 @@ fn no_session() -> Response {
     problem(Error::new(Code::InvalidRequest, "this route is for a browser's login", hint))
 }
 
-impl<S: Sessions> Door<S> {
+impl<S> Door<S> {
     pub fn new(sessions: Arc<S>, origins: Origins) -> Self {
         // Cookies cross ports, so two daemons on one host need two names.
         let prefix = if origins.is_https() { "__Host-" } else { "" };
@@ -79,6 +79,14 @@ impl<S: Sessions> Door<S> {
         Self { sessions, origins, cookie_name }
     }
 
+    /// `Lax`, since with `Strict` a review link in a chat or an email would open logged out.
+    fn cookie(&self, secret: &str, life: Duration) -> (HeaderName, String) {
+        let attributes = if self.origins.is_https() { "SameSite=Lax; Secure" } else { "SameSite=Lax" };
+        cookie::set(&self.cookie_name, secret, life, attributes)
+    }
+}
+
+impl<S: Sessions> Door<S> {
     async fn identify(&self, head: &mut Parts) -> Result<Caller> {
         // Another scheme may be meant for a proxy in front, and leaves the cookie to decide.
         if let Some((scheme, token)) = header(&head.headers, header::AUTHORIZATION).split_once(' ')
@@ -140,17 +148,26 @@ impl<S: Sessions> Door<S> {
             )),
         }
     }
-
-    /// `Lax`, since with `Strict` a review link in a chat or an email would open logged out.
-    fn cookie(&self, secret: &str, life: Duration) -> (HeaderName, String) {
-        let attributes = if self.origins.is_https() { "SameSite=Lax; Secure" } else { "SameSite=Lax" };
-        cookie::set(&self.cookie_name, secret, life, attributes)
-    }
 }
 
 impl Session {
     /// Derived, so that it needs no storage; the label sets it apart from the secret's stored hash.
     fn csrf_token(&self) -> Digest {
         Digest::of(format!("csrf {}", self.secret))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn over_https_the_cookie_is_secure_and_bound_to_its_host() {
+        let address = "127.0.0.1:1".parse().unwrap();
+        let door =
+            Door::new(Arc::new(()), Origins::new(Some("https://a.example"), address, address).unwrap());
+        let (_, cookie) = door.cookie("secret", Duration::from_secs(60));
+        assert!(cookie.starts_with("__Host-anteroom-"), "{cookie}");
+        assert!(cookie.ends_with("=secret; Max-Age=60; Path=/; HttpOnly; SameSite=Lax; Secure"), "{cookie}");
     }
 }

@@ -68,7 +68,7 @@ function Details({ build }: { build: Build }) {
       <summary title="Show the log">
         <strong>{KINDS[build.kind]}</strong>
         <Badge tone={tone}>{label}</Badge>
-        <span className="muted clipped">
+        <span className="muted">
           {usage
             ? `${duration(usage.wallMs)} · ${duration(usage.cpuMs)} CPU · ${size(usage.peakMemoryBytes)}`
             : build.progress?.step}

@@ -5,6 +5,7 @@ import type { ReactNode } from "react";
 import type { Refusal } from "../api/client";
 import type { Violation } from "../api/types";
 import type { Tone } from "./Badge";
+import { capitalised } from "./format";
 import { Text } from "./Text";
 
 type Props = { tone: Tone; title: ReactNode; action?: ReactNode; children?: ReactNode };
@@ -25,7 +26,7 @@ export function RefusalNotice({ refusal }: { refusal: Refusal | null }) {
   if (!refusal) return null;
   const { detail, hint, violations = [] } = refusal.problem;
   return (
-    <Notice tone="bad" title={withCode(detail)}>
+    <Notice tone="bad" title={withCode(capitalised(detail))}>
       <Violations violations={violations} />
       <p>{withCode(hint)}</p>
     </Notice>

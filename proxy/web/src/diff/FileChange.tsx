@@ -37,7 +37,7 @@ export function FileChange({ jobId, snapshotId, file, eagerRows }: Props) {
 function describe({ binary, status, oldSizeBytes, sizeBytes }: DiffFile) {
   if (binary) {
     const sizes = [oldSizeBytes, sizeBytes].filter((bytes) => typeof bytes === "number");
-    return `Binary file ${status}: ${sizes.map(size).join(" → ")}`;
+    return `Binary file ${status}: ${sizes.map(size).join(" → ")}. Its content is not shown.`;
   }
   return status === "added" || status === "deleted" ? `Empty file ${status}.` : "The content is unchanged.";
 }

@@ -14,7 +14,7 @@ export function ApplyForm({ job, branch, snapshotId }: { job: Job; branch: strin
   const [overrideReason, setOverrideReason] = useState<string>();
   const apply = useAction(job.id);
   const diff = useQuery(diffQuery(job.id, snapshotId));
-  const off = job.snapshotId !== snapshotId || !diff.data || apply.isPending;
+  const outdated = job.snapshotId !== snapshotId;
 
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
@@ -33,6 +33,7 @@ export function ApplyForm({ job, branch, snapshotId }: { job: Job; branch: strin
   return (
     <form className="apply" onSubmit={submit}>
       <RefusalNotice refusal={apply.error} />
+      {outdated && <p className="muted">Apply is off until you load the new snapshot, above.</p>}
       {overrideReason !== undefined && (
         <label className="override">
           <span>Reason to land without passing builds. It goes into the audit trail.</span>
@@ -66,7 +67,7 @@ export function ApplyForm({ job, branch, snapshotId }: { job: Job; branch: strin
           onChange={(event) => setConfirmation(event.target.value)}
         />
       </label>
-      <button className="primary" disabled={off}>
+      <button className="primary" disabled={outdated || !diff.data || apply.isPending}>
         {overrideReason ? "Apply anyway" : "Apply"}
       </button>
     </form>

@@ -6,6 +6,7 @@ import { useState } from "react";
 import { auditQuery } from "../api/queries";
 import { Ago } from "../controls/Ago";
 import { Badge } from "../controls/Badge";
+import { capitalised } from "../controls/format";
 import { RefusalNotice } from "../controls/Notice";
 import { Prose, Text } from "../controls/Text";
 
@@ -21,7 +22,7 @@ export function History({ jobId }: { jobId: string }) {
       <ol>
         {events.data?.map((event, at) => (
           <li key={at}>
-            <strong>{event.action.replaceAll("_", " ")}</strong>
+            <strong>{capitalised(event.action.replaceAll("_", " "))}</strong>
             {event.refusal && <Badge tone="bad">Refused</Badge>}
             <span className="muted push-right">
               <Text>{event.actor}</Text> · <Ago time={event.at} />

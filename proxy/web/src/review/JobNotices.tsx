@@ -2,7 +2,7 @@
 
 import type { Job, Project } from "../api/types";
 import { Command } from "../controls/Command";
-import { shortId } from "../controls/format";
+import { capitalised, shortId } from "../controls/format";
 import { Notice, Violations, withCode } from "../controls/Notice";
 import { Text } from "../controls/Text";
 import { isFinished } from "../jobs/stage";
@@ -23,10 +23,7 @@ export function JobNotices({ job, project, snapshotId, loadHead }: Props) {
           title="This job has a newer snapshot"
           action={<button onClick={loadHead}>Load the new snapshot</button>}
         >
-          <p>
-            You are looking at an earlier one.
-            {!isFinished(job) && " Apply is off until you load the new one."}
-          </p>
+          <p>What you see below is an earlier one.</p>
         </Notice>
       )}
       {job.landedCommit && (
@@ -43,7 +40,7 @@ export function JobNotices({ job, project, snapshotId, loadHead }: Props) {
       {job.stage === "discarded" && (
         <Notice tone="neutral" title="This job was discarded. Nothing of it landed." />
       )}
-      {job.notice && <Notice tone="warning" title={withCode(job.notice)} />}
+      {job.notice && <Notice tone="warning" title={withCode(capitalised(job.notice))} />}
       {job.violations.length > 0 && (
         <Notice tone="bad" title="The change did not pass validation">
           <Violations violations={job.violations} />

@@ -75,12 +75,14 @@ function Frame({ jobId, buildId, label, state }: FrameProps) {
   const tools = (
     <>
       {label}
-      <button className="quiet push-right" onClick={() => link.refetch()}>
-        Reload
-      </button>
-      <button className="quiet" onClick={() => newTab.mutate()}>
-        Open in a new tab
-      </button>
+      <div className="buttons push-right">
+        <button className="quiet" onClick={() => link.refetch()}>
+          Reload
+        </button>
+        <button className="quiet" onClick={() => newTab.mutate()}>
+          Open in a new tab
+        </button>
+      </div>
     </>
   );
   return (
