@@ -16,6 +16,8 @@ pub struct ProjectConfig {
     pub policy: PolicyConfig,
     pub dependencies: DependenciesConfig,
     pub preview: PreviewConfig,
+    pub review: ReviewConfig,
+    pub landing: LandingConfig,
     pub limits: Limits,
 }
 
@@ -52,6 +54,30 @@ pub struct PreviewConfig {
     pub connect: Vec<String>,
     /// Must be empty: the gateway serves static artifacts only.
     pub proxy: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewConfig {
+    /// Whether authors may ask for one exact change to a protected or unlisted path.
+    pub grants: bool,
+}
+
+impl Default for ReviewConfig {
+    fn default() -> Self {
+        Self { grants: true }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LandingConfig {
+    /// Signs landed commits with the operator's git signing set-up.
+    pub sign: bool,
+    /// Lands each snapshot as a commit of its own, and shows each for review.
+    pub keep_snapshots: bool,
+    /// For a remote target whose forge protects the branch: pushes the approved commit to a new branch instead.
+    pub pull_request: bool,
 }
 
 impl ProjectConfig {

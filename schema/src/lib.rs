@@ -7,6 +7,7 @@ pub mod artifact;
 pub mod build;
 pub mod config;
 pub mod error;
+pub mod exception;
 pub mod id;
 pub mod limits;
 pub mod path;
@@ -19,6 +20,8 @@ pub mod violation;
 pub mod worker;
 
 pub use error::{Code, Context, Error, Result};
-pub use id::{BuildId, Digest, JobId, LeaseId, ObjectId, ProjectName, TokenId};
+pub use id::{
+    BuildId, CommentId, Digest, GrantId, JobId, LeaseId, MirrorId, ObjectId, ProjectName, TokenId, WebhookId,
+};
 pub use path::{Folder, RepoPath};
 pub use time::Timestamp;

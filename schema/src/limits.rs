@@ -19,6 +19,12 @@ pub struct Limits {
     pub path_levels: u64,
     /// Files that one job changes.
     pub changed_files: u64,
+    /// Size of a pushed pack.
+    pub pack_bytes: u64,
+    /// Size of that pack's objects, unpacked.
+    pub unpacked_bytes: u64,
+    /// New commits in one push, or patches in one mailbox.
+    pub push_commits: u64,
     /// Size of all visible files together.
     pub tree_bytes: u64,
     /// A sandbox's memory, its tmpfs included.
@@ -53,6 +59,9 @@ impl Default for Limits {
             path_bytes: 1024,
             path_levels: 32,
             changed_files: 5000,
+            pack_bytes: 64 * MIB,
+            unpacked_bytes: 256 * MIB,
+            push_commits: 500,
             tree_bytes: 768 * MIB,
             sandbox_memory_bytes: 1536 * MIB,
             sandbox_cpus: 2,

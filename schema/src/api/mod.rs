@@ -3,6 +3,7 @@
 mod audit;
 mod build;
 mod diff;
+mod files;
 mod job;
 mod page;
 mod patch;
@@ -10,4 +11,6 @@ mod project;
 mod snapshot;
 mod token;
 
-pub use self::{audit::*, build::*, diff::*, job::*, page::*, patch::*, project::*, snapshot::*, token::*};
+pub use self::{
+    audit::*, build::*, diff::*, files::*, job::*, page::*, patch::*, project::*, snapshot::*, token::*,
+};

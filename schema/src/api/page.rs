@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::{Code, Error};
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
@@ -18,6 +20,20 @@ pub struct Paging {
     pub cursor: Option<String>,
     /// Items in a page: 100 by default, 1,000 at most.
     pub limit: Option<u16>,
+}
+
+impl Paging {
+    pub fn size(&self) -> usize {
+        self.limit.unwrap_or(100).clamp(1, 1000).into()
+    }
+
+    pub fn bad_cursor() -> Error {
+        Error::new(
+            Code::InvalidRequest,
+            "the cursor is not one of this list's",
+            "Pass a page's `nextCursor`.",
+        )
+    }
 }
 
 impl<T> Page<T> {
