@@ -13,5 +13,5 @@ pub use self::{
     admin::{Login, Sessions, serve_admin},
     gateway::{PreviewLinks, Previews, Site, serve_previews},
     origins::Origins,
-    refusal::problem,
+    refusal::{problem, text_problem},
 };

@@ -1,4 +1,4 @@
-//! An error as an HTTP answer: an RFC 9457 problem for programs, a small page for a person's browser.
+//! An error as an HTTP answer: an RFC 9457 problem for programs, a small page for a browser, plain text for git.
 
 use anteroom_schema::{Code, Error, error::Problem};
 use axum::{
@@ -27,11 +27,23 @@ pub fn problem(error: Error) -> Response {
     response
 }
 
-/// The answer to a request that a door refuses. Nobody is known yet, so a fault's cause goes to the log alone.
-pub fn refuse(request: &HeaderMap, mut error: Error) -> Response {
-    if matches!(error.code, Code::Internal | Code::StorageFull) {
-        tracing::error!("{error}");
-        error.detail = "the daemon could not answer; its log says why".into();
+/// Git shows a refusal only if it is plain text, and asks for a password only if it is challenged for one.
+pub fn text_problem(error: Error) -> Response {
+    let text = Body::from(format!("error: {}\nhint: {}\n", error.detail, error.hint));
+    let mut response = problem(error).map(|_| text);
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    if let Some(challenge) = headers.get_mut(header::WWW_AUTHENTICATE) {
+        *challenge = HeaderValue::from_static("Basic realm=\"Anteroom\"");
+    }
+    response
+}
+
+/// The answer to a request that a door refuses.
+pub fn refuse(request: &HeaderMap, error: Error) -> Response {
+    let error = for_a_stranger(error);
+    if header(request, header::USER_AGENT).starts_with("git/") {
+        return text_problem(error);
     }
     if !wants_page(request) {
         return problem(error);
@@ -40,6 +52,15 @@ pub fn refuse(request: &HeaderMap, mut error: Error) -> Response {
     let mut response = problem(error).map(|_| page);
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
     response
+}
+
+/// At a door nobody is known yet, so a fault's cause goes to the log alone.
+pub fn for_a_stranger(mut error: Error) -> Error {
+    if matches!(error.code, Code::Internal | Code::StorageFull) {
+        tracing::error!("{error}");
+        error.detail = "the daemon could not answer; its log says why".into();
+    }
+    error
 }
 
 pub fn wants_page(request: &HeaderMap) -> bool {

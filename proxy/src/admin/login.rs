@@ -1,4 +1,4 @@
-//! Finds out who is calling, by bearer token or login cookie, and starts and ends logins.
+//! Finds out who is calling, by token or login cookie, and starts and ends logins.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,10 +10,17 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::Sessions;
-use crate::{Origins, cookie, origins::review_path, problem, refusal::refuse, server::header};
+use crate::{
+    Origins, cookie,
+    origins::review_path,
+    problem,
+    refusal::{for_a_stranger, refuse, text_problem},
+    server::header,
+};
 
 const LOG_IN: &str = "Run `anteroom login` and open the link that it prints.";
 
@@ -35,11 +42,13 @@ pub async fn authenticate(
     next: Next,
 ) -> Response {
     let (mut head, body) = request.into_parts();
-    match door.identify(&mut head).await {
+    let is_git = head.uri.path().starts_with("/git/");
+    match if is_git { door.identify_git(&head.headers).await } else { door.identify(&mut head).await } {
         Ok(caller) => {
             head.extensions.insert(caller);
             next.run(Request::from_parts(head, body)).await
         }
+        Err(error) if is_git => text_problem(for_a_stranger(error)),
         Err(error) => refuse(&head.headers, error),
     }
 }
@@ -66,6 +75,11 @@ pub async fn csrf_token(session: Option<Extension<Session>>) -> Response {
     session.map_or_else(no_session, |session| Json(json!({"token": session.csrf_token()})).into_response())
 }
 
+fn credential<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (sent, credential) = header(headers, header::AUTHORIZATION).split_once(' ')?;
+    sent.eq_ignore_ascii_case(scheme).then(|| credential.trim())
+}
+
 fn no_session() -> Response {
     let hint = "A bearer token needs no CSRF token, and ends with `anteroom token revoke`.";
     problem(Error::new(Code::InvalidRequest, "this route is for a browser's login", hint))
@@ -89,13 +103,8 @@ impl<S> Door<S> {
 impl<S: Sessions> Door<S> {
     async fn identify(&self, head: &mut Parts) -> Result<Caller> {
         // Another scheme may be meant for a proxy in front, and leaves the cookie to decide.
-        if let Some((scheme, token)) = header(&head.headers, header::AUTHORIZATION).split_once(' ')
-            && scheme.eq_ignore_ascii_case("bearer")
-        {
-            return self.sessions.token_caller(token.trim()).await?.ok_or_else(|| {
-                let hint = "Have an admin make a new one with `anteroom token create`.";
-                Error::new(Code::Unauthenticated, "the token is unknown, or has been revoked", hint)
-            });
+        if let Some(token) = credential(&head.headers, "bearer") {
+            return self.token_caller(token).await;
         }
         let (session, caller) = self.session(&head.headers).await?.ok_or_else(|| {
             let hint = format!("{LOG_IN} Programs send `Authorization: Bearer TOKEN`.");
@@ -106,6 +115,28 @@ impl<S: Sessions> Door<S> {
         }
         head.extensions.insert(session);
         Ok(caller)
+    }
+
+    /// A browser adds a password that it remembers to any page's request, so one counts nowhere else.
+    async fn identify_git(&self, headers: &HeaderMap) -> Result<Caller> {
+        let password = || {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(credential(headers, "basic")?).ok()?).ok()?;
+            Some(pair.split_once(':')?.1.trim().to_owned())
+        };
+        let token = credential(headers, "bearer").map(String::from).or_else(password);
+        let token = token.filter(|token| !token.is_empty()).ok_or_else(|| {
+            let hint =
+                "Give any user name, and a token as the password. `anteroom credential` does that for git.";
+            Error::new(Code::Unauthenticated, "git sent no token", hint)
+        })?;
+        self.token_caller(&token).await
+    }
+
+    async fn token_caller(&self, token: &str) -> Result<Caller> {
+        self.sessions.token_caller(token).await?.ok_or_else(|| {
+            let hint = "Have an admin make a new one with `anteroom token create`.";
+            Error::new(Code::Unauthenticated, "the token is unknown, or has been revoked", hint)
+        })
     }
 
     async fn session(&self, headers: &HeaderMap) -> Result<Option<(Session, Caller)>> {

@@ -1,0 +1,45 @@
+//! The folder that holds requests and throwaway repositories for as long as each is needed.
+
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use anteroom_schema::{Context, Result};
+use tempfile::TempDir;
+
+#[derive(Clone)]
+pub struct Inbox(PathBuf);
+
+/// The hook's folder, as seen from a throwaway repository.
+pub(super) const HOOKS_PATH: &str = "core.hooksPath=../hooks";
+
+impl Inbox {
+    /// Sweeps away what a killed daemon left. `hook` is the shell command that relays a push to this one.
+    pub fn open(folder: &Path, hook: &str) -> Result<Self> {
+        let open = || -> io::Result<()> {
+            match fs::remove_dir_all(folder) {
+                // A git that outlived its daemon may still be writing. The next start gets what it leaves.
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {}
+                removed => removed?,
+            }
+            fs::create_dir_all(folder.join("hooks"))?;
+            let script = folder.join("hooks/pre-receive");
+            fs::write(&script, format!("#!/bin/sh\nexec {hook}\n"))?;
+            fs::set_permissions(script, Permissions::from_mode(0o700))
+        };
+        open().context(format_args!("prepare {}", folder.display()))?;
+        Ok(Self(folder.into()))
+    }
+
+    /// It has no name, so not even a crash leaves it behind.
+    pub fn file(&self) -> Result<File> {
+        tempfile::tempfile_in(&self.0).context("make a temporary file")
+    }
+
+    pub(super) fn folder(&self) -> Result<TempDir> {
+        TempDir::with_prefix_in("push-", &self.0).context("make a folder for the push")
+    }
+}
