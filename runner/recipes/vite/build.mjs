@@ -59,7 +59,7 @@ async function warm(vite, modules) {
   };
   for (const [name, content] of Object.entries(files)) fs.writeFileSync(path.join(root, name), content);
   fs.symlinkSync(modules, path.join(root, "node_modules"));
-  const options = { write: false, rollupOptions: { external: [/^react/] } };
+  const options = { reportCompressedSize: false, rollupOptions: { external: [/^react/] } };
   for (let round = 0; round < WARM_ROUNDS && !going; round++) {
     // A failure here costs only speed.
     await vite.build({ root, logLevel: "silent", build: options }).catch(() => {});

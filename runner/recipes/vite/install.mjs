@@ -23,10 +23,6 @@ const OPTIONS = [
   "--fetch-retry-maxtimeout=2000",
 ];
 
-if (!fs.existsSync("package.json")) {
-  console.error(`error: ${path.resolve("package.json")}: the file is missing, so this is no npm project`);
-  process.exit(1);
-}
 const manifests = prepare(TREE);
 // In a workspace, npm's prefix is the workspace's top.
 const top = spawnSync("npm", ["prefix"], { encoding: "utf8" }).stdout.trim() || process.cwd();

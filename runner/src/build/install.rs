@@ -85,9 +85,10 @@ impl Build<'_> {
 
     async fn install(&self, needs: &Needs, claim: Claim, shown: &mut Option<Progress>) -> Result<()> {
         let Self { engine, queue, lease, .. } = *self;
-        if !needs.manifests.keys().any(|path| lease.root.contains(path)) {
-            let detail =
-                format!("the project's root has no {}", lease.recipe.install.manifests[..1].concat());
+        if let Some(first) = lease.recipe.install.manifests.first()
+            && !lease.root.join(first).is_ok_and(|path| needs.manifests.contains_key(&path))
+        {
+            let detail = format!("the project's root has no {first}");
             return Err(Error::new(
                 Code::InvalidConfig,
                 detail,

@@ -9,13 +9,14 @@ use std::{
 };
 
 use anteroom_schema::{
-    Digest, Error, Result,
+    Digest, RepoPath, Result,
     build::{BuildKind, Usage},
     limits::Limits,
-    worker::{File, Lease, Manifest},
+    worker::{Lease, Manifest},
 };
 use futures_util::FutureExt;
 use tokio::net::{TcpListener, UnixStream, unix::pipe};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     install::Needs,
@@ -61,6 +62,19 @@ pub struct Workspace {
     pub listener: Option<TcpListener>,
     /// When the work began, and the CPU time that warming had taken by then.
     began: (Instant, u64),
+    /// Last, so that it outlives the sandbox's own hold on the files.
+    _tmpfs: FreedAside,
+}
+
+/// Whoever lets go of a tmpfs last waits while each of its files is freed. That should not be the preview.
+struct FreedAside(Option<Files>);
+
+impl Drop for FreedAside {
+    fn drop(&mut self) {
+        let files = self.0.take();
+        // With no thread to be had, the files are freed here after all.
+        let _ = std::thread::Builder::new().spawn(move || drop(files));
+    }
 }
 
 /// How a command went.
@@ -123,19 +137,15 @@ impl Workspace {
     pub async fn start(plan: Plan, base: Arc<Manifest>) -> Result<Self> {
         let (mut sandbox, Streams { stdin, output, channel, listener }) =
             Sandbox::start(plan.spec.clone()).await?;
-        let (files, tree, Plan { scripts, blobs, .. }) = (sandbox.files(), base.clone(), plan.clone());
-        blocking(move || {
-            for (name, content) in scripts {
-                files.write(&Path::new(SCRIPTS).join(name), content.as_bytes(), false)?;
-            }
-            tree.iter().try_for_each(|(path, file)| write(&files, &blobs, native(path), file))
-        })
-        .await?;
+        for (name, content) in &plan.scripts {
+            sandbox.files().write(&Path::new(SCRIPTS).join(name), content.as_bytes(), false)?;
+        }
+        write(sandbox.files(), plan.blobs.clone(), Vec::new(), base.clone()).await?;
         if plan.warm {
             sandbox.run().await?;
         }
-        let (input, channel) = (Some(stdin), Some(channel));
-        Ok(Self { plan, base, sandbox, input, output, channel, listener, began: (Instant::now(), 0) })
+        let (input, channel, _tmpfs) = (Some(stdin), Some(channel), FreedAside(Some(sandbox.files())));
+        Ok(Self { plan, base, sandbox, input, output, channel, listener, began: (Instant::now(), 0), _tmpfs })
     }
 
     pub fn base(&self) -> &Arc<Manifest> {
@@ -155,16 +165,10 @@ impl Workspace {
     }
 
     pub async fn apply(&mut self, changes: Changes) -> Result<()> {
-        let (files, blobs) = (self.files(), self.plan.blobs.clone());
-        blocking(move || {
-            // Removals come first, as a file may take the place of a folder.
-            for (path, _) in changes.iter().filter(|(_, file)| file.is_none()) {
-                files.remove(&Path::new(TREE).join(native(path)))?;
-            }
-            let mut written = changes.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)));
-            written.try_for_each(|(path, file)| write(&files, &blobs, native(path), file))
-        })
-        .await
+        let removed =
+            changes.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path.clone()).collect();
+        let written = changes.into_iter().filter_map(|(path, file)| Some((path, file?))).collect();
+        write(self.files(), self.plan.blobs.clone(), removed, Arc::new(written)).await
     }
 
     pub async fn go(&mut self) -> Result<()> {
@@ -198,11 +202,21 @@ impl Workspace {
     }
 }
 
-fn write(files: &Files, blobs: &Blobs, path: &Path, file: &File) -> Result<()> {
-    files.write(&Path::new(TREE).join(path), &blobs.read(file)?, file.executable)
+/// Removals come first, as a file may take the place of a folder.
+async fn write(files: Files, blobs: Blobs, removed: Vec<RepoPath>, written: Arc<Manifest>) -> Result<()> {
+    // A large tree takes seconds, and nothing else would stop the thread when its build goes stale.
+    let abandoned = CancellationToken::new();
+    let _guard = abandoned.clone().drop_guard();
+    blocking(move || {
+        let place = |path| Path::new(TREE).join(native(path));
+        removed.iter().try_for_each(|path| files.remove(&place(path)))?;
+        let mut wanted = written.iter().take_while(|_| !abandoned.is_cancelled());
+        wanted.try_for_each(|(path, file)| files.write(&place(path), &blobs.read(file)?, file.executable))
+    })
+    .await
 }
 
-fn exit_code(ending: Ending, limits: &Limits) -> Result<i32, Error> {
+fn exit_code(ending: Ending, limits: &Limits) -> Result<i32> {
     match ending {
         Ending::Code(code) => Ok(code),
         Ending::Signal(signal) => Ok(128 + signal),
