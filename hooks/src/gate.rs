@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anteroom_schema::{
     Folder, ObjectId, RepoPath,
+    exception::{Exceptions, Origin},
     violation::{
         Violation,
         ViolationCode::{self, *},
@@ -17,6 +18,7 @@ use crate::{Change, Entry, Kind, LeftOut, Policy, Proposal, Siblings, name::fold
 pub struct Admitted {
     tree: ObjectId,
     changes: BTreeMap<RepoPath, Change>,
+    exceptions: Exceptions,
 }
 
 impl Admitted {
@@ -27,11 +29,17 @@ impl Admitted {
     pub fn changes(&self) -> &BTreeMap<RepoPath, Change> {
         &self.changes
     }
+
+    /// Those of the proposal's that the tree still uses.
+    pub fn exceptions(&self) -> &Exceptions {
+        &self.exceptions
+    }
 }
 
 impl Policy {
     pub fn admit(&self, proposal: Proposal<'_>) -> Result<Admitted, Vec<Violation>> {
-        let Proposal { tree, scope, changes, siblings, left_out, base_bytes } = proposal;
+        let Proposal { tree, scope, changes, exceptions, siblings, left_out, base_bytes } = proposal;
+        let exceptions = self.in_use(exceptions, &changes);
         let removed: HashSet<&Entry> =
             changes.values().filter(|change| change.new.is_none()).flat_map(|change| &change.old).collect();
         let mut violations = Vec::from_iter(self.too_many_files(changes.len()));
@@ -40,14 +48,14 @@ impl Policy {
             let moved = change.new.as_ref().is_some_and(|new| removed.contains(new));
             let reasons = match unreachable {
                 Some(violation) => vec![violation],
-                None => self.path_rules(path, scope),
+                None => self.path_rules(path, scope, exceptions.get(path).map(|it| &it.origin)),
             };
             violations.extend(reasons);
             violations.extend(self.entry_rules(path, change, moved));
         }
         violations.extend(siblings.iter().flat_map(name_clashes));
         violations.extend(self.tree_too_large(base_bytes, &changes));
-        if violations.is_empty() { Ok(Admitted { tree, changes }) } else { Err(violations) }
+        if violations.is_empty() { Ok(Admitted { tree, changes, exceptions }) } else { Err(violations) }
     }
 
     /// The gate and the structure rules, which a snapshot may break for a while but a review may not.
@@ -109,22 +117,28 @@ impl Policy {
         })
     }
 
-    fn path_rules(&self, path: &RepoPath, scope: &Folder) -> Vec<Violation> {
+    fn path_rules(&self, path: &RepoPath, scope: &Folder, exception: Option<&Origin>) -> Vec<Violation> {
         let mut violations = Vec::new();
-        if !scope.contains(path) {
+        if !scope.contains(path) && !matches!(exception, Some(Origin::Platform(_))) {
             let message = format!(
                 "the path is outside the job's scope, {scope}/; paths start at the repository's top, \
                  and another folder needs a job of its own"
             );
             violations.push(Violation::new(path, OutsideScope, message));
         }
+        if exception.is_some() {
+            return violations;
+        }
         if self.protects(path) {
-            let message = "the file is protected (policy.protected), as files that decide dependencies or run \
-                           unasked are; leave it out, and ask the operator to make this change";
+            let message = format!(
+                "the file is protected (policy.protected), as files that decide dependencies or run unasked \
+                 are; {}",
+                self.remedy(path, scope, "make this change")
+            );
             violations.push(Violation::new(path, Protected, message));
         } else if self.writable(path) != Some(true) {
-            let message = "the project does not let jobs write such a file; leave it out, \
-                           or ask the operator to add it to policy.writable";
+            let remedy = self.remedy(path, scope, "add it to policy.writable");
+            let message = format!("the project does not let jobs write such a file; {remedy}");
             violations.push(Violation::new(path, NotWritable, message));
         }
         violations

@@ -2,15 +2,17 @@
 //! It knows no repository, so every way in can share it.
 
 mod content;
+mod exceptions;
 mod gate;
 mod left_out;
 mod name;
 mod patterns;
 mod policy;
 mod proposal;
+pub mod protocol;
 mod suggest;
 
-pub use content::{Findings, is_binary};
+pub use content::{Findings, holds_private_key, is_binary};
 pub use gate::Admitted;
 pub use left_out::{LeftOut, Omission};
 pub use policy::Policy;

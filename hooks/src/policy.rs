@@ -24,6 +24,7 @@ pub struct Policy {
     hiding_digest: Digest,
     pub(crate) root: Folder,
     pub(crate) required: Vec<RepoPath>,
+    pub(crate) grants: bool,
     limits: Limits,
 }
 
@@ -59,6 +60,7 @@ impl Policy {
             hiding_digest: Digest::of_json(&(HIDING_VERSION, &hidden)),
             root: root.clone(),
             required: required.collect::<Result<_>>()?,
+            grants: config.review.grants,
             limits: config.limits.clone(),
         })
     }

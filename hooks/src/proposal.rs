@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use anteroom_schema::{Folder, ObjectId, RepoPath};
+use anteroom_schema::{
+    Folder, ObjectId, RepoPath,
+    exception::{Exact, Exceptions},
+};
 use bstr::BString;
 
 use crate::{Findings, LeftOut};
@@ -12,6 +15,7 @@ pub struct Proposal<'a> {
     pub tree: ObjectId,
     pub scope: &'a Folder,
     pub changes: BTreeMap<RepoPath, Change>,
+    pub exceptions: &'a Exceptions,
     /// One for each folder that gains a name.
     pub siblings: Vec<Siblings>,
     /// What the mirror left out of the base.
@@ -25,6 +29,15 @@ pub struct Change {
     pub old: Option<Entry>,
     pub new: Option<Entry>,
     pub findings: Findings,
+}
+
+impl Change {
+    /// `None` if the mode changes too: an exception speaks of content alone.
+    pub(crate) fn exact(&self) -> Option<Exact> {
+        let keeps_mode = self.old.iter().zip(&self.new).all(|(old, new)| old.kind == new.kind);
+        let [old, new] = [&self.old, &self.new].map(|side| side.as_ref().map(|entry| entry.id.clone()));
+        keeps_mode.then_some(Exact { old, new })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

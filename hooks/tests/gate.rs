@@ -6,6 +6,7 @@ use anteroom_hooks::{Change, Entry, Findings, Kind, LeftOut, Policy, Proposal, S
 use anteroom_schema::{
     Code, Digest, Folder, RepoPath,
     config::ProjectConfig,
+    exception::{Exact, Exception, Exceptions, Origin},
     recipe::Recipe,
     violation::{
         Violation,
@@ -51,6 +52,7 @@ fn file(content: &str) -> Side<'_> {
 struct Case {
     scope: Folder,
     changes: BTreeMap<RepoPath, Change>,
+    exceptions: Exceptions,
     siblings: Vec<Siblings>,
     left_out: LeftOut,
     base_bytes: u64,
@@ -72,9 +74,17 @@ impl Case {
     }
 
     fn violations(self, policy: &Policy) -> Vec<Violation> {
-        let Self { scope, changes, siblings, left_out, base_bytes } = self;
+        let Self { scope, changes, exceptions, siblings, left_out, base_bytes } = self;
         let tree = "0".repeat(40).parse().unwrap();
-        let proposal = Proposal { tree, scope: &scope, changes, siblings, left_out: &left_out, base_bytes };
+        let proposal = Proposal {
+            tree,
+            scope: &scope,
+            changes,
+            exceptions: &exceptions,
+            siblings,
+            left_out: &left_out,
+            base_bytes,
+        };
         policy.validate(proposal).err().unwrap_or_default()
     }
 
@@ -377,4 +387,65 @@ fn one_nul_does_not_make_source_code_binary() {
     assert!(!is_binary(b"/* \0 */ export const send = () => fetch(address);\n"));
     assert!(!is_binary(b"caf\xe9\r\n"));
     assert!(is_binary(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"));
+}
+
+impl Case {
+    /// Records the change that the case has at `name` so far.
+    fn excepted(mut self, name: &str, origin: &Origin) -> Self {
+        let Change { old, new, .. } = self.changes[&path(name)].clone();
+        let change = Exact { old: old.map(|it| it.id), new: new.map(|it| it.id) };
+        self.exceptions.insert(path(name), Exception { change, origin: origin.clone() });
+        self
+    }
+}
+
+#[test]
+fn an_exception_passes_one_exact_change_and_relaxes_nothing_else() {
+    let (grant, platform) = (Origin::Grant([1; 8].into()), Origin::Platform([2; 8].into()));
+    let (name, pem) = ("web/Makefile", key("PRIVATE KEY", "\n"));
+    let edit = |old, new, origin| Case::default().with(name, old, new).excepted(name, origin);
+    let added = |name, origin| Case::adding(name).excepted(name, origin);
+    let granted = || edit(file("a"), file("b"), &grant);
+    let table: Vec<(Case, &[ViolationCode])> = vec![
+        (granted(), &[]),
+        (edit(file("a"), None, &grant), &[]),
+        (added("web/run.sh", &grant), &[]),
+        (granted().with(name, file("a"), file("c")), &[Protected]),
+        (granted().with(name, file("c"), file("b")), &[Protected]),
+        (granted().with(name, file("a"), None), &[Protected]),
+        (granted().with("web/a/Makefile", file("a"), file("b")), &[Protected]),
+        (granted().with(name, Some((Kind::Executable, "a")), file("b")), &[Protected]),
+        (edit(None, Some((Kind::Executable, "a")), &platform), &[Executable]),
+        (edit(None, Some((Kind::Symlink, "a")), &platform), &[Symlink]),
+        (edit(None, file(&pem), &platform), &[PrivateKey]),
+        (added("package.json", &platform), &[]),
+        (added("package.json", &grant), &[OutsideScope]),
+        (added("web/.env", &grant), &[Hidden]),
+        (added("web/.env", &platform), &[Hidden]),
+        (Case { left_out: [name].into_iter().collect(), ..added(name, &platform) }, &[Collision]),
+    ];
+    for (row, (case, expected)) in table.into_iter().enumerate() {
+        let case = Case { scope: "web".parse().unwrap(), ..case };
+        assert_eq!(case.codes(&policy("", &[])), expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_refusal_says_how_to_ask_unless_grants_are_off() {
+    let mut config = config(&[]);
+    config.review.grants = false;
+    let off = Policy::new(&Folder::TOP, &Recipe::default(), &config).unwrap();
+    let mentions = |name, policy: &Policy| {
+        let message = Case::adding(name).violations(policy).remove(0).message;
+        ["/api/v1/jobs/{job}/grants", "anteroom job grant", "request_grant", "package_manifest_request"]
+            .map(|way| message.contains(way))
+    };
+    assert_eq!(mentions("Makefile", &policy("", &[])), [true, true, true, false]);
+    assert_eq!(mentions("run.sh", &policy("", &[])), [true, true, true, false]);
+    assert_eq!(mentions("a/package.json", &policy("", &[])), [true; 4]);
+    assert_eq!(mentions(".env", &policy("", &[])), [false; 4]);
+    assert_eq!(mentions("package.json", &off), [false, false, false, true]);
+    let codes = |origin| Case::adding("Makefile").excepted("Makefile", &origin).codes(&off);
+    assert_eq!(codes(Origin::Grant([1; 8].into())), [Protected]);
+    assert_eq!(codes(Origin::Platform([1; 8].into())), []);
 }

@@ -3,7 +3,7 @@
 mod data_url;
 mod private_key;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use bstr::ByteSlice;
 
@@ -21,15 +21,17 @@ impl Findings {
     /// A side that has no file is empty.
     pub fn of(old: &[u8], new: &[u8]) -> Self {
         let added_urls = added(data_url::all(old), data_url::all(new));
-        let new_markers = Vec::from_iter(conflict_markers(new));
-        let adds_markers = !new_markers.is_empty() && new_markers.len() > conflict_markers(old).count();
         Self {
             old_bytes: old.len() as u64,
             new_bytes: new.len() as u64,
             added_data_url_bytes: added_urls.map(|url| url.len() as u64).max().unwrap_or(0),
             adds_private_key: added(private_key::all(old), private_key::all(new)).next().is_some(),
-            conflict_marker_line: adds_markers.then(|| new_markers[0]),
+            conflict_marker_line: added_marker(old, new),
         }
+    }
+
+    pub fn adds_conflict_markers(&self) -> bool {
+        self.conflict_marker_line.is_some()
     }
 }
 
@@ -40,7 +42,7 @@ pub fn is_binary(content: &[u8]) -> bool {
     content.contains(&0) && content.iter().filter(is_control).count() * 25 >= content.len()
 }
 
-pub(crate) fn holds_private_key(content: &[u8]) -> bool {
+pub fn holds_private_key(content: &[u8]) -> bool {
     !private_key::all(content).is_empty()
 }
 
@@ -49,12 +51,21 @@ fn added<T: Eq + std::hash::Hash>(old: Vec<T>, new: Vec<T>) -> impl Iterator<Ite
     new.into_iter().filter(move |item| !old.contains(item))
 }
 
-/// Line numbers. `=======` alone is no marker: it underlines headings.
-fn conflict_markers(content: &[u8]) -> impl Iterator<Item = usize> {
+/// The line of the first marker that `old` does not account for.
+fn added_marker(old: &[u8], new: &[u8]) -> Option<usize> {
+    let mut known: HashMap<&[u8], usize> = HashMap::new();
+    conflict_markers(old).for_each(|(_, marker)| *known.entry(marker).or_default() += 1);
+    let mut is_known =
+        |marker| known.get_mut(marker).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+    conflict_markers(new).find(|(_, marker)| !is_known(*marker)).map(|(number, _)| number)
+}
+
+/// With their line numbers. `=======` alone is no marker: it underlines headings.
+fn conflict_markers(content: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let is_marker = |line: &[u8]| {
         let rest = line.strip_prefix(b"<<<<<<<").or_else(|| line.strip_prefix(b">>>>>>>"));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b" "))
     };
     let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
-    (1..).zip(content.lines()).filter(move |(_, line)| is_marker(line)).map(|(number, _)| number)
+    (1..).zip(content.lines()).filter(move |(_, line)| is_marker(line))
 }
