@@ -12,7 +12,7 @@ use anteroom_schema::{Context, ObjectId, Result};
 
 use crate::{
     Base, Mirror, Snapshot, bare,
-    objects::{Kind, Objects},
+    objects::{Kind, Objects, oid},
 };
 
 #[derive(Clone)]
@@ -47,12 +47,13 @@ impl JobRepo {
     }
 
     pub fn blob(&self, id: &ObjectId) -> Result<Vec<u8>> {
-        self.objects().requested(id, Kind::Blob)
+        // The mirror also serves content that is no git object.
+        self.objects().find(oid(id), Kind::Blob)?.map_or_else(|| self.mirror.blob(id), Ok)
     }
 
     /// Touches no file.
     pub fn snapshot(&self, base: &Base, id: &ObjectId) -> Snapshot {
-        Snapshot { job: self.clone(), base: base.clone(), id: id.clone() }
+        Snapshot { job: self.clone(), base: base.clone(), id: id.clone(), exceptions: Default::default() }
     }
 
     pub(crate) fn objects_folder(&self) -> PathBuf {

@@ -2,6 +2,7 @@
 //! All of it blocks. The caller holds the job's and the target's locks, and the database.
 
 mod bare;
+mod carry;
 mod diff;
 mod durable;
 mod git;
@@ -9,13 +10,17 @@ mod job;
 mod landing;
 mod mirror;
 mod objects;
+mod search;
 mod snapshot;
 mod target;
+pub mod transport;
+mod unified;
 
-pub use diff::Hunks;
-pub use git::Git;
+pub use carry::Carried;
+pub use diff::*;
+pub use git::*;
 pub use job::JobRepo;
-pub use landing::{Approved, Journal, Landing, Recovery, recover};
-pub use mirror::{Base, Mirror};
-pub use snapshot::{NewSnapshot, Snapshot, Stored, Validation};
-pub use target::Target;
+pub use landing::*;
+pub use mirror::*;
+pub use snapshot::*;
+pub use target::*;

@@ -25,6 +25,11 @@ impl Person<'_> {
 
 impl Objects {
     pub fn add_commit(&mut self, commit: Commit<'_>) -> Result<Oid> {
+        self.add_merge(commit, None)
+    }
+
+    /// `merged` is a second parent.
+    pub fn add_merge(&mut self, commit: Commit<'_>, merged: Option<Oid>) -> Result<Oid> {
         let plain =
             |text: &str| text.replace(|letter: char| letter.is_control() || "<>".contains(letter), "");
         let (name, email) = (plain(commit.by.name), plain(commit.by.email));
@@ -33,9 +38,10 @@ impl Objects {
         // A message ends up in terminals, where an escape character is a command.
         let message =
             commit.message.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "");
-        let parent = commit.parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
+        let parents = commit.parent.into_iter().chain(merged.filter(|merged| commit.parent != Some(*merged)));
+        let parents: String = parents.map(|parent| format!("parent {parent}\n")).collect();
         let (tree, message) = (commit.tree, message.trim());
-        let text = format!("tree {tree}\n{parent}author {signature}\ncommitter {signature}\n\n{message}\n");
+        let text = format!("tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{message}\n");
         self.add(Kind::Commit, text.into())
     }
 
@@ -48,6 +54,10 @@ impl Objects {
     }
 
     pub fn parent_of(&self, commit: Oid) -> Result<Option<Oid>> {
-        Ok(CommitRefIter::from_bytes(&self.read(commit, Kind::Commit)?, self.hash).parent_ids().next())
+        Ok(self.parents_of(commit)?.first().copied())
+    }
+
+    pub fn parents_of(&self, commit: Oid) -> Result<Vec<Oid>> {
+        Ok(CommitRefIter::from_bytes(&self.read(commit, Kind::Commit)?, self.hash).parent_ids().collect())
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Objects {
     /// A job's own objects. Opening these costs nothing, however many there are.
     own: Option<odb::loose::Store>,
     database: odb::Handle,
+    /// Another repository's, which are read but never count as stored.
+    lender: Option<Box<Objects>>,
     pending: HashMap<Oid, (Kind, Vec<u8>)>,
     trees: RefCell<HashMap<Oid, Rc<Tree>>>,
 }
@@ -41,8 +43,8 @@ impl Database {
 
     /// Follows the user's `git gc`, at the price of listing the packs again after every miss.
     pub fn objects(&self) -> Objects {
-        let (own, pending, trees) = Default::default();
-        Objects { hash: self.0.object_hash(), own, database: self.0.to_cache(), pending, trees }
+        let (own, lender, pending, trees) = Default::default();
+        Objects { hash: self.0.object_hash(), own, database: self.0.to_cache(), lender, pending, trees }
     }
 
     /// For a database that gains no pack while it is open.
@@ -58,6 +60,10 @@ impl Objects {
         Self { own: Some(odb::loose::Store::at(folder, self.hash)), ..self }
     }
 
+    pub fn borrowing(self, lender: Self) -> Self {
+        Self { lender: Some(lender.into()), ..self }
+    }
+
     pub fn empty_tree(&self) -> Oid {
         self.hash.empty_tree()
     }
@@ -68,6 +74,9 @@ impl Objects {
         }
         if let Some((found, data)) = self.pending.get(&id) {
             return Ok((*found == kind).then(|| data.clone()));
+        }
+        if let Some(lender) = self.lender_of(id) {
+            return lender.find(id, kind);
         }
         let mut buffer = Vec::new();
         let object = match self.own.as_ref().filter(|own| own.contains(&id)) {
@@ -97,6 +106,12 @@ impl Objects {
     }
 
     pub fn size(&self, id: Oid) -> Result<u64> {
+        if let Some((_, data)) = self.pending.get(&id) {
+            return Ok(data.len() as u64);
+        }
+        if let Some(lender) = self.lender_of(id) {
+            return lender.size(id);
+        }
         let size = match self.own.as_ref().filter(|own| own.contains(&id)) {
             Some(own) => own.try_header(&id).map(|header| header.map(|(size, _)| size)),
             None => self.database.try_header(&id).map(|header| header.map(|header| header.size)),
@@ -128,6 +143,10 @@ impl Objects {
         let mut new = self.pending().filter(|(id, ..)| !self.is_on_disk(*id));
         new.try_for_each(|(id, kind, data)| writer.write(id, kind, data))?;
         writer.finish()
+    }
+
+    fn lender_of(&self, id: Oid) -> Option<&Self> {
+        self.lender.as_deref().filter(|_| !self.is_on_disk(id))
     }
 }
 

@@ -6,9 +6,9 @@ use anteroom_hooks::{LeftOut, Policy};
 use anteroom_schema::{
     Code, Digest, Error, RepoPath, Result,
     api::{Encoding, PatchOperation},
-    path::BadPath,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bstr::ByteSlice;
 use gix::objs::tree::EntryKind;
 
 use super::edits;
@@ -18,7 +18,7 @@ use crate::objects::{Kind, Node, Objects, Oid};
 /// otherwise keep a core busy for minutes.
 const READING_BUDGET: usize = 1 << 30;
 
-pub(super) struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     objects: &'a Objects,
     head: Oid,
     policy: &'a Policy,
@@ -31,13 +31,22 @@ pub(super) struct Draft<'a> {
 pub(super) struct Files(BTreeMap<RepoPath, Option<File>>);
 
 #[derive(Clone)]
-enum File {
+pub(crate) enum File {
     Stored(Node),
     Written(EntryKind, Rc<[u8]>),
 }
 
+impl File {
+    pub fn kind(&self) -> EntryKind {
+        match self {
+            Self::Stored(node) => node.mode.kind(),
+            Self::Written(kind, _) => *kind,
+        }
+    }
+}
+
 impl<'a> Draft<'a> {
-    pub fn new(objects: &'a Objects, head: Oid, policy: &'a Policy, left_out: &'a LeftOut) -> Self {
+    pub(super) fn new(objects: &'a Objects, head: Oid, policy: &'a Policy, left_out: &'a LeftOut) -> Self {
         Self { objects, head, policy, left_out, files: Files(BTreeMap::new()), bytes_read: 0 }
     }
 
@@ -45,12 +54,12 @@ impl<'a> Draft<'a> {
     pub fn apply(&mut self, operation: &PatchOperation) -> Result<()> {
         match operation {
             PatchOperation::CreateFile { path, content, encoding } => {
-                let path = vacant(self.open(path)?)?;
+                let path = vacant(self.named(path)?)?;
                 let file = File::Written(EntryKind::Blob, decode(&path, content, *encoding)?.into());
                 self.files.0.insert(path, Some(file));
             }
             PatchOperation::UpdateFile { path, content, encoding, edits, expected_sha256 } => {
-                let (path, file) = self.existing(self.open(path)?, expected_sha256)?;
+                let (path, file) = self.existing(self.named(path)?, expected_sha256)?;
                 let content = match (content, edits.as_deref()) {
                     (Some(content), None) => decode(&path, content, *encoding)?,
                     (None, Some(edits @ [_, ..])) if *encoding == Encoding::Utf8 => {
@@ -63,18 +72,14 @@ impl<'a> Draft<'a> {
                         return Err(invalid(format!("{path}: update_file does not say what to write"), hint));
                     }
                 };
-                let kind = match file {
-                    File::Stored(node) => node.mode.kind(),
-                    File::Written(kind, _) => kind,
-                };
-                self.files.0.insert(path, Some(File::Written(kind, content.into())));
+                self.files.0.insert(path, Some(File::Written(file.kind(), content.into())));
             }
             PatchOperation::DeleteFile { path, expected_sha256 } => {
-                let (path, _) = self.existing(self.open(path)?, expected_sha256)?;
+                let (path, _) = self.existing(self.named(path)?, expected_sha256)?;
                 self.files.0.insert(path, None);
             }
             PatchOperation::RenameFile { path, to, expected_sha256 } => {
-                let (from, to) = match (self.open(path), self.open(to)) {
+                let (from, to) = match (self.named(path), self.named(to)) {
                     (Err(one), Err(other)) if one.code == other.code && !one.violations.is_empty() => {
                         return Err([one.violations, other.violations].concat().into());
                     }
@@ -93,17 +98,34 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub fn touched(&self) -> usize {
+    /// `path` comes from [`Self::open`]; `None` removes its file.
+    pub fn put(&mut self, path: RepoPath, file: Option<File>) {
+        self.files.0.insert(path, file);
+    }
+
+    /// Whether the head has such a folder.
+    pub fn has_folder(&self, path: &[u8]) -> bool {
+        let node =
+            RepoPath::from_bytes(path).ok().and_then(|path| self.objects.lookup(self.head, &path).ok()?);
+        node.is_some_and(|node| node.mode.is_tree())
+    }
+
+    pub fn objects(&self) -> &Objects {
+        self.objects
+    }
+
+    pub(super) fn touched(&self) -> usize {
         self.files.0.len()
     }
 
-    pub fn into_files(self) -> Files {
+    pub(super) fn into_files(self) -> Files {
         self.files
     }
 
     /// A hidden path is refused here, before a missing file or a wrong hash could tell anything about it.
-    fn open(&self, path: &str) -> Result<(RepoPath, Option<File>)> {
-        let path: RepoPath = path.parse().map_err(|bad: BadPath| vec![bad.at(path)])?;
+    pub fn open(&self, path: impl AsRef<[u8]>) -> Result<(RepoPath, Option<File>)> {
+        let path = path.as_ref().as_bstr();
+        let path = RepoPath::from_bytes(path).map_err(|bad| vec![bad.at(path)])?;
         let file = match self.files.0.get(&path) {
             Some(touched) => touched.clone(),
             None => self.objects.file(self.head, &path)?.map(File::Stored),
@@ -112,6 +134,11 @@ impl<'a> Draft<'a> {
             Some(violation) => Err(vec![violation].into()),
             None => Ok((path, file)),
         }
+    }
+
+    /// In an operation, a byte that is not UTF-8 reads `\xNN`.
+    fn named(&self, path: &str) -> Result<(RepoPath, Option<File>)> {
+        self.open(path.parse::<RepoPath>().map_err(|bad| vec![bad.at(path)])?.as_bytes())
     }
 
     fn existing(
@@ -130,9 +157,7 @@ impl<'a> Draft<'a> {
                 actual => Err(changed(&format!("its hash is {actual}"))),
             },
             (None, Some(_)) => Err(changed("there is no such file")),
-            (None, None)
-                if self.objects.lookup(self.head, &path)?.is_some_and(|node| node.mode.is_tree()) =>
-            {
+            (None, None) if self.has_folder(path.as_bytes()) => {
                 Err(invalid(format!("{path} is a folder"), "Send one operation for each file in it."))
             }
             (None, None) => {
@@ -142,7 +167,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn read(&mut self, file: &File, passes: usize) -> Result<Vec<u8>> {
+    /// `passes` is how often the caller will search the content.
+    pub fn read(&mut self, file: &File, passes: usize) -> Result<Vec<u8>> {
         self.spend(0)?;
         let content = match file {
             File::Stored(node) => self.objects.read(node.id, Kind::Blob)?,

@@ -22,10 +22,7 @@ impl Snapshot {
             Error::new(Code::NotFound, format!("there is no file {path}"), hint)
         })?;
         let bytes = objects.read(node.id, Kind::Blob)?;
-        let (content, encoding) = match as_text(&bytes) {
-            Some(text) => (text.to_owned(), Encoding::Utf8),
-            None => (BASE64_STANDARD.encode(&bytes), Encoding::Base64),
-        };
+        let (content, encoding) = encode(&bytes);
         Ok(FileContent {
             path: path.clone(),
             snapshot_id: self.id.clone(),
@@ -59,6 +56,14 @@ impl Snapshot {
             Ok((path, difference.new.map(|node| objects.worker_file(node)).transpose()?))
         });
         changes.collect()
+    }
+}
+
+/// A file's bytes as they travel in JSON.
+pub(crate) fn encode(bytes: &[u8]) -> (String, Encoding) {
+    match as_text(bytes) {
+        Some(text) => (text.to_owned(), Encoding::Utf8),
+        None => (BASE64_STANDARD.encode(bytes), Encoding::Base64),
     }
 }
 

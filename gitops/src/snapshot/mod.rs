@@ -5,12 +5,18 @@ mod edits;
 mod files;
 mod patch;
 mod proposal;
+mod rollback;
+mod series;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anteroom_hooks::Policy;
-use anteroom_schema::{Folder, ObjectId, RepoPath, Result, violation::Violation};
-pub use patch::{NewSnapshot, Stored};
+use anteroom_schema::{Folder, ObjectId, RepoPath, Result, exception::Exceptions, violation::Violation};
+pub(crate) use draft::{Draft, File};
+pub(crate) use files::encode;
+pub use patch::{NewSnapshot, Proposed};
+pub(crate) use series::Series;
+pub use series::{Note, Stored};
 
 use crate::{
     Base, JobRepo,
@@ -22,6 +28,7 @@ pub struct Snapshot {
     pub(crate) job: JobRepo,
     pub(crate) base: Base,
     pub(crate) id: ObjectId,
+    pub(crate) exceptions: Arc<Exceptions>,
 }
 
 #[derive(Debug)]
@@ -32,6 +39,11 @@ pub struct Validation {
 }
 
 impl Snapshot {
+    /// The gate passes exactly this set, for this snapshot and for those made from it.
+    pub fn with_exceptions(self, exceptions: Exceptions) -> Self {
+        Self { exceptions: exceptions.into(), ..self }
+    }
+
     /// The gate over the whole change, and the structure rules.
     pub fn validate(&self, policy: &Policy, scope: &Folder) -> Result<Validation> {
         let (objects, tree) = self.open()?;

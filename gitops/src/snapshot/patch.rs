@@ -1,12 +1,18 @@
-//! Turns a patch into the next snapshot: applied in memory, gated, and only then written.
+//! Turns a patch into the next snapshot, or tells a reviewer what it would do if it were granted.
 
-use anteroom_hooks::{Admitted, Policy};
-use anteroom_schema::{Code, Error, Folder, ObjectId, Result, Timestamp, api::PatchOperation};
+use std::collections::BTreeMap;
 
-use super::{Snapshot, draft::Draft};
+use anteroom_hooks::Policy;
+use anteroom_schema::{
+    Code, Error, Folder, RepoPath, Result, Timestamp,
+    api::{DiffFile, PatchOperation},
+    exception::Exact,
+};
+
+use super::{Draft, Note, Series, Snapshot, Stored};
 use crate::{
-    durable,
-    objects::{Commit, LooseWriter, Objects, Person, object_id, oid},
+    Hunks,
+    objects::{Kind, object_id, oid},
 };
 
 pub struct NewSnapshot<'a> {
@@ -16,71 +22,64 @@ pub struct NewSnapshot<'a> {
     pub time: Timestamp,
 }
 
-/// A snapshot whose objects are on the disk. The job's ref has not moved.
-#[derive(Clone, Debug)]
-pub struct Stored {
-    pub commit: ObjectId,
-    pub tree: ObjectId,
+#[derive(Debug)]
+pub struct Proposed {
+    /// The protected or unlisted paths.
+    pub needs: BTreeMap<RepoPath, Exact>,
+    /// From the head to the result. A needed path is shown from the base, as a grant covers all of that.
+    pub files: Vec<DiffFile>,
 }
 
 impl Snapshot {
     pub fn patch(&self, policy: &Policy, scope: &Folder, new: NewSnapshot<'_>) -> Result<Stored> {
-        if new.operations.is_empty() {
-            return Err(Error::new(
-                Code::InvalidRequest,
-                "the patch has no operations",
-                "Send at least one.",
-            ));
-        }
-        let (mut objects, head) = self.open()?;
-        let record = self.job.mirror.record(&self.base)?;
-        let mut draft = Draft::new(&objects, head, policy, record.left_out());
-        let (mut violations, mut mistake) = (Vec::new(), None);
-        for operation in new.operations {
-            match draft.apply(operation) {
-                Err(refusal) if refusal.code == Code::PolicyViolation => {
-                    violations.extend(refusal.violations)
-                }
-                Err(error) => drop(mistake.get_or_insert(error)),
-                Ok(()) => {}
-            }
-            // One patch may undo as many files as it changes. Beyond that, the gate's answer is certain.
-            if let Some(too_many) = policy.too_many_files((draft.touched() + violations.len()) / 2) {
-                return Err(vec![too_many].into());
-            }
-        }
-        let verdict = draft.into_files().add_to(&mut objects, head).and_then(|tree| {
-            policy.admit(self.proposal(&objects, tree, scope, &record)?).map_err(Error::from)
-        });
-        // A violation comes before a mistake in an operation, which may only be its consequence.
-        match verdict {
-            Ok(admitted) if violations.is_empty() => {
-                mistake.map_or_else(|| self.store(objects, admitted, new), Err)
-            }
-            Err(fault) if fault.code != Code::PolicyViolation => Err(fault),
-            verdict => {
-                violations.extend(verdict.err().into_iter().flat_map(|refusal| refusal.violations));
-                violations.sort_by(|one, other| one.path.cmp(&other.path));
-                violations.dedup();
-                Err(violations.into())
-            }
-        }
+        let NewSnapshot { operations, summary, author, time } = new;
+        let mut series = self.series(policy, scope);
+        let note = Note { summary, author, time };
+        series.add_changes(some(operations)?, |draft, operation| draft.apply(operation), note)?;
+        series.store_one()
     }
 
-    /// Its parent makes the commit unique within the job, even if its tree is not.
-    fn store(&self, mut objects: Objects, admitted: Admitted, new: NewSnapshot<'_>) -> Result<Stored> {
-        let commit = objects.add_commit(Commit {
-            tree: oid(admitted.tree()),
-            parent: Some(oid(&self.id)),
-            by: Person { name: new.author, ..Person::ANTEROOM },
-            time: new.time,
-            message: new.summary,
-        })?;
-        objects.store(LooseWriter::new(&self.job.objects_folder())?)?;
-        if self.id == self.base.commit {
-            // The job's first objects: until now, its folder held nothing that a row could not restore.
-            self.job.folder.ancestors().take(2).try_for_each(durable::sync)?;
-        }
-        Ok(Stored { commit: object_id(commit), tree: admitted.tree().clone() })
+    /// The verdict of [`Self::patch`], with nothing stored.
+    pub fn check(&self, policy: &Policy, scope: &Folder, operations: &[PatchOperation]) -> Result<()> {
+        let apply = |draft: &mut Draft<'_>, operation| draft.apply(operation);
+        self.series(policy, scope).draft(some(operations)?, apply, Series::admit).map(drop)
+    }
+
+    /// Writes nothing, and refuses all that a grant could not allow.
+    pub fn propose(
+        &self,
+        policy: &Policy,
+        scope: &Folder,
+        operations: &[PatchOperation],
+    ) -> Result<Proposed> {
+        let record = self.job.mirror.record(&self.base)?;
+        let mut series = self.series(policy, scope);
+        let (tree, needs) = series.draft(
+            some(operations)?,
+            |draft, operation| draft.apply(operation),
+            |series, tree| {
+                Ok((tree, policy.needed_grants(self.proposal(&series.objects, tree, scope, &record)?)?))
+            },
+        )?;
+        let objects = &series.objects;
+        let mut shown = objects.changes(objects.tree_of(Some(oid(&self.id)))?, tree)?;
+        let from_base = objects.changes(oid(&self.base.tree), tree)?;
+        shown.extend(from_base.into_iter().filter(|(path, _)| needs.contains_key(path)));
+        let files = objects.diff(shown, Hunks::Within { lines: usize::MAX }, &self.exceptions)?;
+        Ok(Proposed { needs, files })
+    }
+
+    /// The change from the base to `content`, as an exception records it.
+    pub fn exact(&self, path: &RepoPath, content: &[u8]) -> Result<Exact> {
+        let objects = self.job.objects();
+        let old = objects.file(oid(&self.base.tree), path)?.map(|node| object_id(node.id));
+        Ok(Exact { old, new: Some(object_id(objects.id_of(Kind::Blob, content)?)) })
+    }
+}
+
+fn some(operations: &[PatchOperation]) -> Result<&[PatchOperation]> {
+    match operations {
+        [] => Err(Error::new(Code::InvalidRequest, "the patch has no operations", "Send at least one.")),
+        _ => Ok(operations),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anteroom_hooks::{Change, Entry, Kind, Proposal, Siblings};
+use anteroom_hooks::{Admitted, Change, Entry, Kind, Policy, Proposal, Siblings};
 use anteroom_schema::{Folder, RepoPath, Result};
 use gix::objs::tree::EntryKind;
 
@@ -13,9 +13,21 @@ use crate::{
 };
 
 impl Snapshot {
+    /// Takes any tree through the gate, with this snapshot's base and exceptions.
+    pub(crate) fn admit_tree(
+        &self,
+        objects: &Objects,
+        tree: Oid,
+        policy: &Policy,
+        scope: &Folder,
+    ) -> Result<Admitted> {
+        let record = self.job.mirror.record(&self.base)?;
+        Ok(policy.admit(self.proposal(objects, tree, scope, &record)?)?)
+    }
+
     /// How `tree` differs from this snapshot's base. `record` tells what it must not collide with.
     pub(crate) fn proposal<'a>(
-        &self,
+        &'a self,
         objects: &Objects,
         tree: Oid,
         scope: &'a Folder,
@@ -40,7 +52,8 @@ impl Snapshot {
             );
         }
         let (left_out, base_bytes) = (record.left_out(), record.bytes);
-        Ok(Proposal { tree: object_id(tree), scope, changes, siblings, left_out, base_bytes })
+        let exceptions = &*self.exceptions;
+        Ok(Proposal { tree: object_id(tree), scope, changes, exceptions, siblings, left_out, base_bytes })
     }
 }
 
