@@ -1,20 +1,24 @@
-//! The few files that make a folder a bare repository: a mirror or a job. All of them can be written again.
+//! The few files that make a folder a bare repository: a mirror, a job or a remote target's cache. All of
+//! them can be written again.
 
 use std::{fs, io, path::Path};
 
 use anteroom_schema::{Context, Result};
 
-use crate::Target;
+use crate::{Target, objects::Hash};
 
 /// Creates the repository, or repairs it. Its one branch has the name of the target's.
 pub(crate) fn create(folder: &Path, target: &Target) -> Result<()> {
+    create_with(folder, target.hash(), &target.reference())
+}
+
+pub(crate) fn create_with(folder: &Path, hash: Hash, reference: &str) -> Result<()> {
     let config = format!(
         "[core]\nrepositoryformatversion = 1\nbare = true\nalternateRefsCommand = true\n\
-         [extensions]\nobjectformat = {}\n[gc]\nauto = 0\n[http]\ngetanyfile = false\n",
-        target.hash(),
+         [extensions]\nobjectformat = {hash}\n[gc]\nauto = 0\n[http]\ngetanyfile = false\n",
     );
     put(&folder.join("config"), config.as_bytes())?;
-    put(&folder.join("HEAD"), format!("ref: {}\n", target.reference()).as_bytes())?;
+    put(&folder.join("HEAD"), format!("ref: {reference}\n").as_bytes())?;
     ["objects", "refs"].iter().try_for_each(|name| {
         fs::create_dir_all(folder.join(name)).context(format_args!("create {}", folder.display()))
     })

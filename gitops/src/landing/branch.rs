@@ -11,7 +11,6 @@ use bstr::ByteSlice;
 
 use super::{
     Journal,
-    replay::target_changed,
     site::{Site, busy},
     witness::{Note, Witness},
 };
@@ -37,7 +36,7 @@ impl LockedBranch {
         if !branch.tell(&update, "prepare: ok") {
             drop(branch);
             if target.tip()? != journal.old {
-                return Err(target_changed("has gained a commit, a moment ago"));
+                return Err(journal.overtaken());
             }
             let said = witness.git_errors()?;
             let is_locked = said.contains_str("File exists") || said.contains_str("cannot lock references");

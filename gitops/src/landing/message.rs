@@ -1,12 +1,14 @@
 //! The landed commit's message. Its trailers are the record of who approved what, so no text of a user's may
 //! imitate them or keep git from finding them.
 
-use anteroom_schema::ObjectId;
+use super::{Approved, commits::Step};
 
-use super::Approved;
-
-pub(super) fn with_trailers(approved: &Approved<'_>, snapshot: &ObjectId) -> String {
-    let Approved { job, message, approver, .. } = approved;
+/// The step's summary, if snapshots are kept. The reviewer's message goes in the last commit.
+pub(super) fn of(step: &Step, approved: &Approved<'_>, is_last: bool) -> String {
+    let Approved { job, approver, .. } = approved;
+    let (summary, snapshot) = (&step.summary, &step.snapshot.id);
+    let reviewers = Some(approved.message).filter(|message| is_last && message.trim() != summary);
+    let message = format!("{summary}\n\n{}", reviewers.unwrap_or(""));
     let lines = Vec::from_iter(message.replace("\r\n", "\n").split(is_line_break).map(harmless));
     let text = match lines.join("\n").trim() {
         "" => format!("Apply job {job}"),

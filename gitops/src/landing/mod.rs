@@ -1,29 +1,38 @@
-//! Makes an approved change one commit on the target, and fast-forwards to it.
+//! Makes an approved change a commit on the target, and fast-forwards to it.
 //!
 //! [`Landing::prepare`] checks everything and moves nothing. The caller stores the [`Journal`], and then
 //! [`Landing::commit`] moves the checkout and the branch. Whatever interrupts that, [`recover`] settles it.
 
 mod branch;
 mod checkout;
+mod commits;
 mod local_work;
 mod message;
 mod progress;
+mod push;
 mod recovery;
 mod replay;
+mod signing;
 mod site;
 mod witness;
 
 use std::thread;
 
 use anteroom_hooks::Policy;
-use anteroom_schema::{Folder, JobId, ObjectId, Result, Timestamp};
+use anteroom_schema::{Code, Error, Folder, JobId, ObjectId, Result, Timestamp, config::LandingConfig};
 pub use recovery::{Recovery, recover};
 use serde::{Deserialize, Serialize};
 
-use self::{branch::LockedBranch, replay::Replay, site::Site, witness::Witness};
+use self::{
+    branch::LockedBranch,
+    commits::Step,
+    replay::{Replay, target_changed},
+    site::Site,
+    witness::Witness,
+};
 use crate::{
-    Snapshot,
-    objects::{Commit, object_id, oid},
+    Snapshot, Target,
+    objects::{Commit, Oid, object_id, oid},
 };
 
 pub struct Approved<'a> {
@@ -32,6 +41,9 @@ pub struct Approved<'a> {
     pub message: &'a str,
     pub approver: &'a str,
     pub time: Timestamp,
+    pub options: &'a LandingConfig,
+    /// The job's snapshots with their summaries, oldest first. Only `keep_snapshots` needs them.
+    pub series: &'a [(Snapshot, String)],
 }
 
 /// The two commits are synced in the target, and give every file's old and new hash.
@@ -40,45 +52,102 @@ pub struct Journal {
     /// `None` if the branch has no commit.
     pub old: Option<ObjectId>,
     pub new: ObjectId,
+    /// For a pull request: the new branch that gets the commit in place of the target's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Landed {
+    pub commit: ObjectId,
+    /// The new branch, for a pull request.
+    pub branch: Option<String>,
+    pub pull_request_url: Option<String>,
 }
 
 pub struct Landing {
+    target: Target,
     site: Site,
     journal: Journal,
 }
 
 impl Landing {
     pub fn prepare(snapshot: &Snapshot, policy: &Policy, approved: Approved<'_>) -> Result<Self> {
+        let target = snapshot.job.mirror.target();
+        let branch = approved.options.pull_request.then(|| format!("anteroom/{}", approved.job));
         let (site, replay) = thread::scope(|scope| {
-            let site = scope.spawn(|| Site::survey(snapshot.job.mirror.target()));
-            let replay = Replay::onto_tip(snapshot, policy, approved.scope);
+            let site = scope.spawn(|| Site::survey(&destination(target, branch.as_deref())));
+            let replay = Replay::onto_tip(snapshot, policy, &approved);
             (site.join().expect("a survey does not panic"), replay)
         });
         let (mut replay, site) = (replay?, site?);
         site.check_local_work(&replay.objects, &replay.changes)?;
-        let new = replay.objects.add_commit(Commit {
-            tree: replay.tree,
-            parent: replay.tip.as_ref().map(oid),
-            by: site.config.committer(),
-            time: approved.time,
-            message: &message::with_trailers(&approved, &snapshot.id),
-        })?;
-        replay.store(&snapshot.job)?;
-        Ok(Self { site, journal: Journal { old: replay.tip, new: object_id(new) } })
+        let new = if approved.options.sign {
+            replay.store(target)?;
+            chain(&replay.steps, &replay.tip, &site, &approved, |commit| site.sign(commit))?
+        } else {
+            let new =
+                chain(&replay.steps, &replay.tip, &site, &approved, |it| replay.objects.add_commit(it))?;
+            replay.store(target)?;
+            new
+        };
+        let journal = Journal { old: replay.tip.filter(|_| branch.is_none()), new, branch };
+        Ok(Self { target: target.clone(), site, journal })
     }
 
     pub fn journal(&self) -> &Journal {
         &self.journal
     }
 
-    /// The landed commit. After an error, call [`recover`].
-    pub fn commit(self) -> Result<ObjectId> {
-        let Self { site, journal } = self;
-        let mut witness = Witness::open(&site.target, &journal)?;
-        let branch = LockedBranch::lock(&site, &journal, &mut witness)?;
-        site.check_out(journal.old.as_ref().map(oid), oid(&journal.new), &mut witness)?;
-        branch.commit()?;
+    /// After an error, call [`recover`].
+    pub fn commit(self) -> Result<Landed> {
+        let Self { target, site, journal } = self;
+        let mut witness = Witness::open(&target, &journal)?;
+        let mut said = Vec::new();
+        if target.is_remote() {
+            said = push::push(&site.target, &journal, &mut witness)?;
+        } else {
+            let branch = LockedBranch::lock(&site, &journal, &mut witness)?;
+            site.check_out(journal.old.as_ref().map(oid), oid(&journal.new), &mut witness)?;
+            branch.commit()?;
+        }
         witness.remove()?;
-        Ok(journal.new)
+        Ok(journal.landed(&target, &said))
     }
+}
+
+impl Journal {
+    /// `said` is what a remote target's server printed.
+    fn landed(&self, target: &Target, said: &[u8]) -> Landed {
+        let pull_request_url = self.branch.as_ref().and_then(|branch| target.pull_request_url(branch, said));
+        Landed { commit: self.new.clone(), branch: self.branch.clone(), pull_request_url }
+    }
+
+    /// The refusal when the branch is not where the landing expected it.
+    fn overtaken(&self) -> Error {
+        let Some(branch) = &self.branch else { return target_changed("has gained a commit, a moment ago") };
+        let hint = "Nothing landed. Delete or rename that branch, then approve again.";
+        Error::new(Code::AlreadyExists, format!("the target has a branch {branch} already"), hint)
+    }
+}
+
+fn destination(target: &Target, branch: Option<&str>) -> Target {
+    branch.map_or_else(|| target.clone(), |branch| target.on_branch(branch))
+}
+
+/// Makes a commit of each step, on top of `tip`, and gives the last.
+fn chain(
+    steps: &[Step],
+    tip: &Option<ObjectId>,
+    site: &Site,
+    approved: &Approved<'_>,
+    mut make: impl FnMut(Commit<'_>) -> Result<Oid>,
+) -> Result<ObjectId> {
+    let mut parent = tip.as_ref().map(oid);
+    for (number, step) in (1..).zip(steps) {
+        let message = &message::of(step, approved, number == steps.len());
+        let (by, time) = (site.config.committer(), approved.time);
+        parent = Some(make(Commit { tree: step.tree, parent, by, time, message })?);
+    }
+    Ok(object_id(parent.expect("a change that is not empty has a step")))
 }

@@ -3,19 +3,21 @@
 use anteroom_schema::{Code, ObjectId, Result};
 
 use super::{
-    Journal,
+    Journal, Landed,
     branch::LockedBranch,
+    destination,
+    local_work::Changes,
     progress::Progress,
     site::Site,
     witness::{Note, Witness},
 };
-use crate::{Target, git, objects::oid};
+use crate::{Target, objects::oid, target::Pushed};
+
+const MOVED: &str = "and the branch has moved since. Nothing was touched";
 
 #[derive(Debug, PartialEq)]
 pub enum Recovery {
-    Applied {
-        commit: ObjectId,
-    },
+    Applied(Landed),
     /// What happened, for the job's page. It names no path of the host.
     NotLanded {
         notice: String,
@@ -27,16 +29,24 @@ pub fn recover(target: &Target, journal: &Journal) -> Result<Recovery> {
     // A repository that is gone gets this call's error, not that of the witness.
     target.tip()?;
     let mut witness = Witness::open(target, journal)?;
+    let settle = if target.is_remote() { settle_push } else { settle_in_place };
+    let recovery = settle(target, journal, &mut witness)?;
+    witness.remove()?;
+    Ok(recovery)
+}
+
+fn settle_in_place(project: &Target, journal: &Journal, witness: &mut Witness) -> Result<Recovery> {
+    let target = &destination(project, journal.branch.as_deref());
     let was_killed = witness.remove_ref_locks(target, journal)?;
     let is_stored = target.database()?.objects().is_on_disk(oid(&journal.new));
     let attempt = (is_stored && target.tip()? == journal.old)
-        .then(|| roll_forward(target, journal, &mut witness, was_killed));
+        .then(|| roll_forward(target, journal, witness, was_killed));
 
     let half_done = witness.files_may_have_changed()?;
-    let recovery = match attempt {
-        _ if is_stored && has_landed(target, journal)? => {
+    Ok(match attempt {
+        _ if has_landed(target, journal, target.tip()?)? => {
             target.sync_branch()?;
-            Recovery::Applied { commit: journal.new.clone() }
+            Recovery::Applied(journal.landed(project, b""))
         }
         Some(Err(blocked)) if half_done => return Err(blocked),
         Some(Err(refusal)) => not_landed(&match refusal.code {
@@ -49,10 +59,33 @@ pub fn recover(target: &Target, journal: &Journal) -> Result<Recovery> {
             "and the branch has moved since. Nothing was touched after that, but the job's files may have \
              reached the checkout before, and from there a commit: see `git status` and `git log`",
         ),
-        _ => not_landed("and the branch has moved since. Nothing was touched"),
-    };
-    witness.remove()?;
-    Ok(recovery)
+        _ => not_landed(MOVED),
+    })
+}
+
+/// Only the server knows what became of a push. While it cannot be asked, the landing stays undecided.
+fn settle_push(project: &Target, journal: &Journal, witness: &mut Witness) -> Result<Recovery> {
+    if witness.was_refused()? {
+        return Ok(Recovery::NotLanded {
+            notice: "The change did not land: the server refused the push.".into(),
+        });
+    }
+    let target = &destination(project, journal.branch.as_deref());
+    let (mut tip, mut what_then) = (target.fetch_tip()?, MOVED);
+    if tip == journal.old {
+        match target.push(journal.old.as_ref(), &journal.new, witness.share()?)? {
+            Pushed::Accepted { said } => return Ok(Recovery::Applied(journal.landed(project, &said))),
+            // The first push may have arrived meanwhile, and so be the reason.
+            Pushed::Refused { .. } | Pushed::Unknown(_) => tip = target.fetch_tip()?,
+        }
+        if tip == journal.old {
+            what_then = "and the server did not take a second push. Its branch is as it was";
+        }
+    }
+    Ok(match has_landed(target, journal, tip)? {
+        true => Recovery::Applied(journal.landed(project, b"")),
+        false => not_landed(what_then),
+    })
 }
 
 fn not_landed(what_then: &str) -> Recovery {
@@ -61,15 +94,8 @@ fn not_landed(what_then: &str) -> Recovery {
     }
 }
 
-fn has_landed(target: &Target, journal: &Journal) -> Result<bool> {
-    match target.tip()? {
-        Some(tip) if tip == journal.new => Ok(true),
-        Some(tip) => {
-            let is_ancestor = ["merge-base", "--is-ancestor", journal.new.as_str(), tip.as_str()];
-            Ok(git::ask(target.command(target.git())?.args(is_ancestor))?.is_some())
-        }
-        None => Ok(false),
-    }
+fn has_landed(target: &Target, journal: &Journal, tip: Option<ObjectId>) -> Result<bool> {
+    tip.map_or(Ok(false), |tip| target.descends(&tip, &journal.new))
 }
 
 fn roll_forward(target: &Target, journal: &Journal, witness: &mut Witness, was_killed: bool) -> Result<()> {
@@ -77,7 +103,7 @@ fn roll_forward(target: &Target, journal: &Journal, witness: &mut Witness, was_k
     let mut objects = target.database()?.objects();
     let (old, new) =
         (objects.tree_of(journal.old.as_ref().map(oid))?, objects.tree_of(Some(oid(&journal.new)))?);
-    let changes = objects.changes(old, new)?;
+    let changes = if site.worktree.is_some() { objects.changes(old, new)? } else { Changes::new() };
     let progress = Progress::of(&site, &objects, &changes, witness.files_may_have_changed()?)?;
     if !progress.is_complete() && (was_killed || progress.has_begun()) {
         witness.remove_index_lock(target)?;

@@ -1,68 +1,85 @@
 //! Repeats a snapshot's change on the target's real tip, path by path. A tree merge would not do: it carries
 //! hidden files along with a renamed folder.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anteroom_hooks::Policy;
-use anteroom_schema::{Code, Error, Folder, ObjectId, RepoPath, Result};
+use anteroom_schema::{Code, Error, Folder, ObjectId, Result};
 use nix::unistd::{AccessFlags, access};
 
+use super::{Approved, commits::Step, local_work::Changes};
 use crate::{
-    Base, JobRepo, Snapshot, git,
-    objects::{Difference, Kind, LooseWriter, Objects, Oid, oid},
+    Base, Snapshot, Target, git,
+    objects::{Kind, LooseWriter, Objects, Oid, oid},
 };
 
 pub(super) struct Replay {
     /// The target's, with the new trees in memory.
     pub objects: Objects,
     pub tip: Option<ObjectId>,
-    pub tree: Oid,
-    pub changes: BTreeMap<RepoPath, Difference>,
+    /// One for each commit, with its tree in the target.
+    pub steps: Vec<Step>,
+    /// Of all steps together.
+    pub changes: Changes,
+    job_objects: Objects,
+    blobs: HashSet<Oid>,
 }
 
 impl Replay {
-    pub fn onto_tip(snapshot: &Snapshot, policy: &Policy, scope: &Folder) -> Result<Self> {
+    pub fn onto_tip(snapshot: &Snapshot, policy: &Policy, approved: &Approved<'_>) -> Result<Self> {
         let mirror = &snapshot.job.mirror;
         let now = mirror.update(policy, &|_| {})?;
-        let changes = admitted_changes(snapshot, policy, scope, &now)?;
+        let changes = admitted_changes(snapshot, policy, approved.scope, &now)?;
+        let series = if approved.options.keep_snapshots { approved.series } else { &[] };
+        let (job_objects, mut steps) = snapshot.steps(series)?;
 
         let mut objects = mirror.target().database()?.objects();
         let tip_tree = objects.tree_of(now.target.as_ref().map(oid))?;
-        for (path, change) in &changes {
-            if objects.lookup(tip_tree, path)?.filter(|node| !node.mode.is_tree()) != change.old {
-                return Err(target_changed(&format!("has changed {path}")));
+        let (mut reviewed_before, mut landed_before) = (oid(&snapshot.base.tree), tip_tree);
+        let mut blobs = HashSet::new();
+        for step in &mut steps {
+            if step.snapshot.id != snapshot.id {
+                admit_earlier(step, &job_objects, policy, approved.scope, &now)?;
             }
+            let so_far = job_objects.changes(oid(&snapshot.base.tree), step.tree)?;
+            let landed = apply(&mut objects, tip_tree, &so_far)?;
+            if objects.changes(landed_before, landed)? != job_objects.changes(reviewed_before, step.tree)? {
+                return Err(Error::internal("the landing's diff would differ from the reviewed one"));
+            }
+            blobs.extend(so_far.values().flat_map(|change| change.new).map(|node| node.id));
+            (reviewed_before, landed_before, step.tree) = (step.tree, landed, landed);
         }
-        let tree = objects.edit(tip_tree, changes.iter().map(|(path, change)| (path, change.new)))?;
-        if objects.changes(tip_tree, tree)? != changes {
-            return Err(Error::internal("the landing's diff would differ from the reviewed one"));
+        if objects.changes(tip_tree, landed_before)? != changes {
+            return Err(Error::internal("the landing's diff would differ from the one that the gate passed"));
         }
-        Ok(Self { objects, tip: now.target, tree, changes })
+        Ok(Self { objects, tip: now.target, steps, changes, job_objects, blobs })
     }
 
-    /// Only the landed commit's objects enter the target: no earlier snapshot, and no mirror commit.
-    pub fn store(&self, job: &JobRepo) -> Result<()> {
-        let folder = job.mirror.target().objects_folder();
+    /// Only the landed commits' objects enter the target: no other snapshot, and no mirror commit.
+    pub fn store(&self, target: &Target) -> Result<()> {
+        let folder = target.objects_folder();
         access(&folder, AccessFlags::W_OK).map_err(|why| {
             git::no_permission(format!("cannot write to {}: {}", folder.display(), why.desc()))
         })?;
-        let (source, mut writer) = (job.objects(), LooseWriter::new(&folder)?);
-        let blobs: HashSet<Oid> =
-            self.changes.values().flat_map(|change| change.new).map(|node| node.id).collect();
-        for id in blobs.into_iter().filter(|id| !self.objects.is_on_disk(*id)) {
-            writer.write(id, Kind::Blob, &source.read(id, Kind::Blob)?)?;
+        let mut writer = LooseWriter::new(&folder)?;
+        for id in self.blobs.iter().filter(|id| !self.objects.is_on_disk(**id)) {
+            writer.write(*id, Kind::Blob, &self.job_objects.read(*id, Kind::Blob)?)?;
         }
         self.objects.store(writer)
     }
 }
 
+fn apply(objects: &mut Objects, tip_tree: Oid, changes: &Changes) -> Result<Oid> {
+    for (path, change) in changes {
+        if objects.lookup(tip_tree, path)?.filter(|node| !node.mode.is_tree()) != change.old {
+            return Err(target_changed(&format!("has changed {path}")));
+        }
+    }
+    objects.edit(tip_tree, changes.iter().map(|(path, change)| (path, change.new)))
+}
+
 /// The reviewed change, if today's policy admits it and its scope is the same in `now` as in its base.
-fn admitted_changes(
-    snapshot: &Snapshot,
-    policy: &Policy,
-    scope: &Folder,
-    now: &Base,
-) -> Result<BTreeMap<RepoPath, Difference>> {
+fn admitted_changes(snapshot: &Snapshot, policy: &Policy, scope: &Folder, now: &Base) -> Result<Changes> {
     let (mirror, base) = (&snapshot.job.mirror, &snapshot.base);
     let (objects, tree) = snapshot.open()?;
     let judge = |base| {
@@ -84,8 +101,21 @@ fn admitted_changes(
     objects.changes(oid(&base.tree), tree)
 }
 
+/// What a commit before the last one holds stays in the target's history, so it passes today's gate too.
+fn admit_earlier(step: &Step, objects: &Objects, policy: &Policy, scope: &Folder, now: &Base) -> Result<()> {
+    let Step { snapshot, tree, .. } = step;
+    let record = snapshot.job.mirror.record(now)?;
+    policy.admit(snapshot.proposal(objects, *tree, scope, &record)?).map(drop).map_err(|violations| {
+        let refusal = Error::from(violations);
+        let detail = format!("snapshot {} would land as a commit of its own, but {refusal}", snapshot.id);
+        let hint = "Nothing landed. Roll the job back to before that snapshot and make the change again, or ask \
+                    the operator to turn off landing.keep_snapshots.";
+        Error { detail, hint: hint.into(), ..refusal }
+    })
+}
+
 pub(super) fn target_changed(how: &str) -> Error {
     let hint =
-        "Nothing landed. Make the change again in a new job, which starts from the target as it is now.";
-    Error::new(Code::TargetChanged, format!("since the job began, the target {how}"), hint)
+        "Nothing landed. Refresh the job, which merges the target's new work into it, then approve again.";
+    Error::new(Code::TargetChanged, format!("since the job's base, the target {how}"), hint)
 }

@@ -60,6 +60,12 @@ impl Site {
         command(&self.git, &self.target, self.worktree.as_ref())
     }
 
+    /// The repository's config names the signing program, so root runs it as the owner of that config.
+    pub fn signing_git(&self) -> Result<Command> {
+        let git = self.git.clone().run_as_operator().run_by_owner_of(self.target.common())?;
+        command(&git, &self.target, self.worktree.as_ref())
+    }
+
     /// The user may have switched branches, or begun a rebase, since the survey.
     pub fn confirm(&self) -> Result<()> {
         if worktree_on_branch(&self.target)? == self.worktree {

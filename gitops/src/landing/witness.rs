@@ -37,10 +37,18 @@ pub(super) struct Witness {
 /// One a line, among whatever `git update-ref` prints as errors.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Note {
-    Holding { lock: PathBuf, identity: Identity },
-    ChangingFiles { index_lock: PathBuf, since: SystemTime },
+    Holding {
+        lock: PathBuf,
+        identity: Identity,
+    },
+    ChangingFiles {
+        index_lock: PathBuf,
+        since: SystemTime,
+    },
     FilesChanged,
     FilesUnchanged,
+    /// A remote target's server has said no.
+    Refused,
 }
 
 type Identity = (u64, i64, i64);
@@ -98,6 +106,10 @@ impl Witness {
     pub fn files_may_have_changed(&self) -> Result<bool> {
         let last = self.notes()?.into_iter().rfind(|note| !matches!(note, Note::Holding { .. }));
         Ok(matches!(last, Some(Note::ChangingFiles { .. } | Note::FilesChanged)))
+    }
+
+    pub fn was_refused(&self) -> Result<bool> {
+        Ok(self.notes()?.iter().any(|note| matches!(note, Note::Refused)))
     }
 
     /// Removes the ref locks that the landing's git was killed holding. Tells whether there were any.

@@ -29,10 +29,14 @@ impl Mirror {
         Ok(self.record(base)?.omissions.clone().into_iter().collect())
     }
 
+    /// A Git LFS pointer whose content builds can have is listed as that content.
     pub fn manifest(&self, tree: &ObjectId) -> Result<worker::Manifest> {
         let objects = self.objects();
         objects.requested(tree, Kind::Tree)?;
-        objects.files(oid(tree))?.map(|(path, node)| Ok((path, objects.worker_file(node)?))).collect()
+        let files = objects.files(oid(tree))?.map(|(path, node)| Ok((path, objects.worker_file(node)?)));
+        let mut manifest = files.collect::<Result<_>>()?;
+        self.resolve_pointers(tree, &mut manifest)?;
+        Ok(manifest)
     }
 
     pub fn read(&self, base: &Base, path: &RepoPath) -> Result<Option<Vec<u8>>> {
@@ -41,7 +45,7 @@ impl Mirror {
     }
 
     pub fn blob(&self, id: &ObjectId) -> Result<Vec<u8>> {
-        self.objects().requested(id, Kind::Blob)
+        self.objects().requested(id, Kind::Blob).or_else(|unknown| self.lfs_content(id)?.ok_or(unknown))
     }
 
     /// The entries for `policy.writable` that would let jobs edit every text file that the base has.
@@ -61,8 +65,7 @@ impl Mirror {
 
     /// A file that `policy` hides, but that some base shows, however old: any of them can be fetched.
     pub fn newly_hidden(&self, policy: &Policy) -> Result<Option<RepoPath>> {
-        let newest = self.0.newest.lock().expect("nothing panics while holding it").clone();
-        let unchecked = newest.filter(|record| record.hiding != *policy.hiding_digest());
+        let unchecked = self.newest().filter(|record| record.hiding != *policy.hiding_digest());
         let mut commit = unchecked.map(|record| oid(&record.base.commit));
         let mut later_tree = self.objects().empty_tree();
         while let Some(base) = commit {

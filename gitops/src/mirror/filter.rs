@@ -8,12 +8,12 @@ use std::{
 };
 
 use anteroom_hooks::{Omission, Policy};
-use anteroom_schema::{Code, Error, RepoPath, Result, build::Progress};
+use anteroom_schema::{Code, Error, ObjectId, RepoPath, Result, build::Progress};
 use bstr::{BStr, ByteSlice};
 use gix::objs::tree::EntryKind;
 
-use super::Record;
-use crate::objects::{Database, Kind, Node, Objects, Oid, oid};
+use super::{Record, lfs::Pointer};
+use crate::objects::{Database, Kind, Node, Objects, Oid, object_id, oid};
 
 /// Fewer files than this are not worth a thread or a progress report.
 const CHUNK: usize = 256;
@@ -29,7 +29,14 @@ pub(super) struct Filtered {
     /// What turns the earlier base's tree into the new one.
     pub edits: BTreeMap<RepoPath, Option<Node>>,
     pub omissions: BTreeMap<String, Omission>,
+    pub pointers: Vec<(ObjectId, Pointer)>,
     pub bytes: u64,
+}
+
+/// A file that its content does not hide.
+struct Shown {
+    size: u64,
+    pointer: Option<Pointer>,
 }
 
 impl Filter<'_> {
@@ -59,17 +66,15 @@ impl Filter<'_> {
                 None => {}
             }
         }
-        let sizes = self.read_all(&unread, filtered.bytes)?;
-        for ((path, node), size) in unread.into_iter().zip(sizes) {
-            filtered.bytes += size.unwrap_or(0);
-            match size {
-                Some(_) => drop(filtered.edits.insert(path, Some(node))),
-                None => drop(
-                    filtered
-                        .omissions
-                        .insert(path.as_bytes().escape_bytes().to_string(), Omission::PrivateKey),
-                ),
-            }
+        let verdicts = self.read_all(&unread, filtered.bytes)?;
+        for ((path, node), shown) in unread.into_iter().zip(verdicts) {
+            let Some(Shown { size, pointer }) = shown else {
+                filtered.omissions.insert(path.as_bytes().escape_bytes().to_string(), Omission::PrivateKey);
+                continue;
+            };
+            filtered.bytes += size;
+            filtered.pointers.extend(pointer.map(|pointer| (object_id(node.id), pointer)));
+            filtered.edits.insert(path, Some(node));
         }
         Ok(filtered)
     }
@@ -85,10 +90,9 @@ impl Filter<'_> {
         }
     }
 
-    /// Each file's size, or `None` if its content hides it.
-    fn read_all(&self, files: &[(RepoPath, Node)], bytes_so_far: u64) -> Result<Vec<Option<u64>>> {
+    fn read_all(&self, files: &[(RepoPath, Node)], bytes_so_far: u64) -> Result<Vec<Option<Shown>>> {
         let (bytes, done) = (AtomicU64::new(bytes_so_far), AtomicU64::new(0));
-        let read_share = |share: &[(RepoPath, Node)]| -> Result<Vec<Option<u64>>> {
+        let read_share = |share: &[(RepoPath, Node)]| -> Result<Vec<Option<Shown>>> {
             let source = self.source.objects();
             let read = |(path, node): &(RepoPath, Node)| {
                 // The size comes first, so that a huge file is refused and not loaded.
@@ -102,7 +106,9 @@ impl Filter<'_> {
                         total: Some(files.len() as u64),
                     });
                 }
-                Ok((!self.policy.hides_content(path, &source.read(node.id, Kind::Blob)?)).then_some(size))
+                let content = source.read(node.id, Kind::Blob)?;
+                let is_shown = !self.policy.hides_content(path, &content);
+                Ok(is_shown.then(|| Shown { size, pointer: Pointer::parse(&content) }))
             };
             share.iter().map(read).collect()
         };
@@ -113,8 +119,8 @@ impl Filter<'_> {
         thread::scope(|scope| {
             let shares = files.chunks(files.len().div_ceil(threads).max(CHUNK));
             let readers = Vec::from_iter(shares.map(|share| scope.spawn(|| read_share(share))));
-            let sizes = readers.into_iter().map(|reader| reader.join().expect("a reader does not panic"));
-            Ok(sizes.collect::<Result<Vec<_>>>()?.concat())
+            let shares = readers.into_iter().map(|reader| reader.join().expect("a reader does not panic"));
+            Ok(shares.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
         })
     }
 }

@@ -5,6 +5,7 @@
 
 mod files;
 mod filter;
+mod lfs;
 mod record;
 mod update;
 
@@ -40,6 +41,7 @@ struct Shared {
     newest: Mutex<Option<Arc<Record>>>,
     records: Cache<ObjectId, Arc<Record>>,
     findings: Cache<[Option<Oid>; 2], Findings>,
+    lfs: lfs::Store,
 }
 
 /// A mirror commit that snapshots build on.
@@ -79,6 +81,7 @@ impl Mirror {
             newest: newest.map(Arc::new).into(),
             records: Cache::new(CACHED_RECORDS),
             findings: Cache::new(CACHED_FINDINGS),
+            lfs: lfs::Store::new(),
         })))
     }
 
@@ -92,6 +95,10 @@ impl Mirror {
 
     pub(crate) fn objects(&self) -> Objects {
         self.0.database.read().expect("nothing panics while holding it").settled_objects()
+    }
+
+    fn newest(&self) -> Option<Arc<Record>> {
+        self.0.newest.lock().expect("nothing panics while holding it").clone()
     }
 
     pub(crate) fn record(&self, base: &Base) -> Result<Arc<Record>> {

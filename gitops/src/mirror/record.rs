@@ -12,6 +12,7 @@ use anteroom_schema::{Context, Digest, ObjectId, Result};
 use bstr::{BString, ByteVec};
 use serde::{Deserialize, Serialize};
 
+use super::lfs::Pointer;
 use crate::{Base, durable};
 
 #[derive(Serialize, Deserialize)]
@@ -24,6 +25,9 @@ pub(crate) struct Record {
     pub bytes: u64,
     /// By path, with backslash escapes for bytes that are not printable text.
     pub omissions: BTreeMap<String, Omission>,
+    /// By blob: the Git LFS pointers that this base or an earlier one shows.
+    #[serde(default)]
+    pub pointers: BTreeMap<ObjectId, Pointer>,
     #[serde(skip)]
     pub left_out: OnceLock<LeftOut>,
 }

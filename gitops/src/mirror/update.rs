@@ -18,8 +18,10 @@ use crate::{
 const PACK_FROM: usize = 100;
 
 impl Mirror {
-    /// The base that shows the target's tip under `policy`.
+    /// The base that shows the target's tip under `policy`. Refuses with `target_changed` if the target's
+    /// history was rewritten: that may have been done to remove something that this mirror holds.
     pub fn update(&self, policy: &Policy, progress: &(dyn Fn(Progress) + Sync)) -> Result<Base> {
+        self.0.lfs.limit_to(policy.limits().tree_bytes);
         let mut newest = self.0.newest.lock().expect("nothing panics while holding it");
         let tip = self.target().tip()?;
         if let Some(record) = &*newest {
@@ -28,9 +30,11 @@ impl Mirror {
                 return Ok(record.base.clone());
             }
             if tip.is_none() && record.base.target.is_some() {
-                let detail = format!("the target no longer has the branch {:?}", self.target().branch());
-                let hint = "Ask the operator to restore it, or to add the project again with another branch.";
-                return Err(Error::new(Code::InvalidRepository, detail, hint));
+                return Err(self.target().lost_branch());
+            }
+            if self.was_rewritten(&record.base, tip.as_ref())? {
+                let hint = "Try again: open jobs are being carried over to the new history.";
+                return Err(Error::new(Code::TargetChanged, "the target's history was rewritten", hint));
             }
         }
         let source = self.target().database()?;
@@ -43,6 +47,16 @@ impl Mirror {
         Ok(newest.insert(Arc::new(record)).base.clone())
     }
 
+    pub fn is_rewritten(&self) -> Result<bool> {
+        let Some(newest) = self.newest() else { return Ok(false) };
+        self.was_rewritten(&newest.base, self.target().tip()?.as_ref())
+    }
+
+    fn was_rewritten(&self, since: &Base, tip: Option<&ObjectId>) -> Result<bool> {
+        let Some((earlier, tip)) = since.target.as_ref().zip(tip) else { return Ok(false) };
+        Ok(!self.target().descends(tip, earlier)?)
+    }
+
     fn add_base(
         &self,
         filter: &Filter<'_>,
@@ -52,7 +66,7 @@ impl Mirror {
         let (source, mut objects) = (filter.source.objects(), self.objects());
         let source_tree = source.tree_of(tip.as_ref().map(oid))?;
         let hiding = filter.policy.hiding_digest().clone();
-        // After a rewritten history and a `git gc`, the target may have lost the tree to compare with.
+        // A shallow clone may have lost the tree to compare with.
         let earlier = previous.filter(|it| it.hiding == hiding && source.is_on_disk(oid(&it.source_tree)));
         let filtered = filter.run(source_tree, earlier, &objects)?;
         check_size(filter.policy, filtered.bytes)?;
@@ -76,6 +90,11 @@ impl Mirror {
             hiding,
             bytes: filtered.bytes,
             omissions: filtered.omissions,
+            pointers: previous
+                .into_iter()
+                .flat_map(|it| it.pointers.clone())
+                .chain(filtered.pointers)
+                .collect(),
             left_out: Default::default(),
         })
     }

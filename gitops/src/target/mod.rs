@@ -2,7 +2,11 @@
 
 mod config;
 mod create;
+mod forge;
 mod open;
+mod remote;
+mod url;
+mod watch;
 
 use std::{
     fs,
@@ -15,26 +19,40 @@ use std::{
 use anteroom_schema::{Code, Error, Folder, ObjectId, Result};
 use bstr::ByteSlice;
 pub(crate) use config::Config;
+pub(crate) use remote::Pushed;
+pub use watch::Watch;
 
+use self::{remote::Fetched, url::Url};
 use crate::{
     Git, git,
-    objects::{Database, Hash},
+    objects::{Database, Hash, oid},
 };
 
 #[derive(Clone)]
-pub struct Target(Arc<Repository>);
+pub struct Target {
+    repository: Arc<Repository>,
+    branch: Arc<Branch>,
+}
 
 struct Repository {
     git: Git,
+    /// Of a remote target. The rest then describes its cache.
+    url: Option<Url>,
     path: PathBuf,
     /// The git folder that all worktrees share.
     common: PathBuf,
     main_checkout: MainCheckout,
     hash: Hash,
-    branch: String,
     root: Folder,
+}
+
+#[derive(Default)]
+struct Branch {
+    name: String,
     /// Git's last answer for a branch that has no file of its own, and the state of the refs that gave it.
     packed_tip: Mutex<Option<(RefsStamp, Option<ObjectId>)>>,
+    /// Its lock lets one process at a time move the branch in a remote target's cache.
+    last_fetch: Mutex<Option<Fetched>>,
 }
 
 pub(crate) enum MainCheckout {
@@ -49,21 +67,22 @@ type RefsStamp = [Option<(u64, i64, i64)>; 3];
 impl Target {
     /// The top of the checkout, or the bare repository.
     pub fn path(&self) -> &Path {
-        &self.0.path
+        &self.repository.path
     }
 
     pub fn branch(&self) -> &str {
-        &self.0.branch
+        &self.branch.name
     }
 
     /// Where the path that was opened lies inside the checkout.
     pub fn root(&self) -> &Folder {
-        &self.0.root
+        &self.repository.root
     }
 
     /// The same for every path that leads to this branch of this repository.
     pub fn identity(&self) -> String {
-        format!("{}:{}", self.0.common.display(), self.0.branch)
+        let place = self.url().map_or_else(|| self.common().display().to_string(), ToString::to_string);
+        format!("{place}:{}", self.branch())
     }
 
     /// `None` while the branch has no commit. Git is started only when packed refs have changed.
@@ -84,7 +103,7 @@ impl Target {
                 hint,
             ));
         }
-        let mut known = self.0.packed_tip.lock().expect("nothing panics while holding it");
+        let mut known = self.branch.packed_tip.lock().expect("nothing panics while holding it");
         if let Some((_, tip)) = known.as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(tip.clone());
         }
@@ -93,8 +112,41 @@ impl Target {
         Ok(known.insert((stamp, answer.and_then(|text| parse(&text)))).1.clone())
     }
 
+    /// Whether `earlier` is in the history of `commit`. Where a shallow clone cannot tell, it is not.
+    pub(crate) fn descends(&self, commit: &ObjectId, earlier: &ObjectId) -> Result<bool> {
+        if commit == earlier {
+            return Ok(true);
+        }
+        let objects = self.database()?.objects();
+        if objects.parent_of(oid(commit))? == Some(oid(earlier)) {
+            return Ok(true);
+        }
+        let is_ancestor = ["merge-base", "--is-ancestor", earlier.as_str(), commit.as_str()];
+        Ok(objects.is_on_disk(oid(earlier))
+            && git::ask(self.command(self.git())?.args(is_ancestor))?.is_some())
+    }
+
+    pub(crate) fn lost_branch(&self) -> Error {
+        let detail = format!("the target no longer has the branch {:?}", self.branch());
+        let hint = "Ask the operator to restore it, or to add the project again with another branch.";
+        Error::new(Code::InvalidRepository, detail, hint)
+    }
+
+    /// Another branch of the same repository, which need not exist.
+    pub(crate) fn on_branch(&self, name: &str) -> Self {
+        Self::new(self.repository.clone(), name.into())
+    }
+
+    fn new(repository: Arc<Repository>, name: String) -> Self {
+        Self { repository, branch: Arc::new(Branch { name, ..Branch::default() }) }
+    }
+
+    fn url(&self) -> Option<&Url> {
+        self.repository.url.as_ref()
+    }
+
     pub(crate) fn git(&self) -> &Git {
-        &self.0.git
+        &self.repository.git
     }
 
     /// Git in the repository, but in none of its worktrees.
@@ -105,19 +157,19 @@ impl Target {
     }
 
     pub(crate) fn common(&self) -> &Path {
-        &self.0.common
+        &self.repository.common
     }
 
     pub(crate) fn main_checkout(&self) -> &MainCheckout {
-        &self.0.main_checkout
+        &self.repository.main_checkout
     }
 
     pub(crate) fn hash(&self) -> Hash {
-        self.0.hash
+        self.repository.hash
     }
 
     pub(crate) fn reference(&self) -> String {
-        format!("refs/heads/{}", self.0.branch)
+        format!("refs/heads/{}", self.branch())
     }
 
     pub(crate) fn objects_folder(&self) -> PathBuf {

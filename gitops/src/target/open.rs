@@ -18,6 +18,13 @@ impl Target {
     /// `path` is a checkout, a folder inside one, or a bare repository.
     /// The default branch is the one that it has checked out.
     pub fn open(git: &Git, path: &Path, branch: Option<&str>) -> Result<Self> {
+        let (repository, branch) = Repository::open(git, path, branch)?;
+        Ok(Self::new(Arc::new(repository), branch))
+    }
+}
+
+impl Repository {
+    pub(super) fn open(git: &Git, path: &Path, branch: Option<&str>) -> Result<(Self, String)> {
         let not_a_repository = |why: &dyn std::fmt::Display| {
             let hint = "Give the path of a git repository that Anteroom may read. `git init` makes one.";
             invalid(format!("{} is not a git repository: {why}", path.display()), hint)
@@ -52,16 +59,10 @@ impl Target {
             Some(top) if own == common => MainCheckout::At(top.clone()),
             _ => main_checkout(&common, &Config::read(in_git_folder(&common)?)?),
         };
-        Ok(Self(Arc::new(Repository {
-            git: git.clone(),
-            branch: choose_branch(&|| in_git_folder(&own), branch)?,
-            path: top.unwrap_or(own),
-            common,
-            main_checkout,
-            hash: if hash == b"sha256" { Hash::Sha256 } else { Hash::Sha1 },
-            root,
-            packed_tip: None.into(),
-        })))
+        let branch = local_branch(&|| in_git_folder(&own), branch)?;
+        let hash = if hash == b"sha256" { Hash::Sha256 } else { Hash::Sha1 };
+        let path = top.unwrap_or(own);
+        Ok((Self { git: git.clone(), url: None, path, common, main_checkout, hash, root }, branch))
     }
 }
 
@@ -76,7 +77,7 @@ fn main_checkout(common: &Path, config: &Config) -> MainCheckout {
     }
 }
 
-fn choose_branch(git: &dyn Fn() -> Result<Command>, wanted: Option<&str>) -> Result<String> {
+fn local_branch(git: &dyn Fn() -> Result<Command>, wanted: Option<&str>) -> Result<String> {
     let head = git::ask(git()?.args(["symbolic-ref", "-q", "HEAD"]))?;
     let head = head.as_ref().and_then(|head| head.to_str().ok()?.strip_prefix("refs/heads/"));
     // A branch that is only another name for a second one is left out: it has no lock of its own.
@@ -84,6 +85,10 @@ fn choose_branch(git: &dyn Fn() -> Result<Command>, wanted: Option<&str>) -> Res
     let listing =
         git::run(git()?.args(["for-each-ref", "--sort=-committerdate", format, "refs/heads"]), b"")?;
     let branches = Vec::from_iter(listing.lines().flat_map(str::from_utf8).filter(|name| !name.is_empty()));
+    choose_branch(&branches, head, wanted)
+}
+
+pub(super) fn choose_branch(branches: &[&str], head: Option<&str>, wanted: Option<&str>) -> Result<String> {
     let hint = match &branches[..branches.len().min(8)] {
         [] => "Check out the branch that changes should land on.".to_owned(),
         some => format!("Name the branch that changes should land on, such as: {}.", some.join(", ")),

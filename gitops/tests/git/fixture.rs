@@ -10,7 +10,7 @@ use std::{
 
 use anteroom_gitops::{Approved, Base, Git, JobRepo, Landing, Mirror, NewSnapshot, Snapshot, Target};
 use anteroom_hooks::Policy;
-use anteroom_schema::{Folder, ObjectId, RepoPath, Result, Timestamp, recipe::Recipe};
+use anteroom_schema::{Folder, ObjectId, RepoPath, Result, Timestamp, config::LandingConfig, recipe::Recipe};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -124,7 +124,18 @@ impl Fixture {
         let repo = JobRepo::at(mirror, &folder);
         repo.create(&base.commit).unwrap();
         let (head, target) = (base.commit.clone(), mirror.target().clone());
-        Job { fixture: self, repo, folder, base, head, scope: scope.parse().unwrap(), target }
+        let (options, series) = Default::default();
+        Job {
+            fixture: self,
+            repo,
+            folder,
+            base,
+            head,
+            scope: scope.parse().unwrap(),
+            target,
+            options,
+            series,
+        }
     }
 
     fn environment(&self, first_on_path: &str) -> [(OsString, OsString); 3] {
@@ -145,6 +156,8 @@ pub struct Job<'a> {
     pub base: Base,
     pub head: ObjectId,
     pub scope: Folder,
+    pub options: LandingConfig,
+    pub series: Vec<(Snapshot, String)>,
 }
 
 impl Job<'_> {
@@ -155,7 +168,14 @@ impl Job<'_> {
     pub fn patch(&mut self, operations: &[Value]) -> Result<()> {
         let operations = serde_json::from_value::<Vec<_>>(operations.into()).unwrap();
         let new = NewSnapshot { operations: &operations, summary: "A patch", author: "author", time: TIME };
-        self.head = self.snapshot().patch(&self.fixture.policy, &self.scope, new)?.commit;
+        let stored = self.snapshot().patch(&self.fixture.policy, &self.scope, new)?;
+        self.advance(stored.commit)
+    }
+
+    /// Makes `head` the newest snapshot, with the summary "Snapshot N".
+    pub fn advance(&mut self, head: ObjectId) -> Result<()> {
+        self.head = head;
+        self.series.push((self.snapshot(), format!("Snapshot {}", self.series.len() + 1)));
         self.repo.set_head(&self.head)
     }
 
@@ -165,13 +185,24 @@ impl Job<'_> {
     }
 
     pub fn prepare(&self, message: &str) -> Result<Landing> {
-        let job = [0xab; 8].into();
-        let approved = Approved { job: &job, scope: &self.scope, message, approver: "reviewer", time: TIME };
-        Landing::prepare(&self.snapshot(), &self.fixture.policy, approved)
+        self.prepare_snapshot(&self.snapshot(), message)
+    }
+
+    pub fn prepare_snapshot(&self, snapshot: &Snapshot, message: &str) -> Result<Landing> {
+        let approved = Approved {
+            job: &[0xab; 8].into(),
+            scope: &self.scope,
+            message,
+            approver: "reviewer",
+            time: TIME,
+            options: &self.options,
+            series: &self.series,
+        };
+        Landing::prepare(snapshot, &self.fixture.policy, approved)
     }
 
     pub fn land(&self) -> Result<ObjectId> {
-        self.prepare("A change")?.commit()
+        Ok(self.prepare("A change")?.commit()?.commit)
     }
 
     /// Runs in the job's repository.

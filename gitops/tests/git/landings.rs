@@ -11,7 +11,7 @@ pub fn change() -> [serde_json::Value; 3] {
 
 pub const STATE: &str =
     "git rev-parse main; git ls-files -s; find . -name .git -prune -o -type f -exec cksum {} + | sort";
-pub const LEFTOVERS: &str = "find .git -name '*.lock' -o -name 'anteroom*' -o -name 'tmp_obj*'";
+pub const LEFTOVERS: &str = "find .git -name '*.lock' -o -name 'anteroom-*' -o -name 'tmp_obj*'";
 
 #[test]
 fn every_kind_of_repository_takes_a_landing() {
@@ -164,10 +164,7 @@ fn todays_policy_decides() {
     let mut fixture = Fixture::new();
     let snapshot = fixture.job("").with(&change()).snapshot();
     fixture.policy = policy(json!({"policy": {"protected": ["src/a.ts"]}}));
-    let (job, scope) = ([1; 8].into(), Default::default());
-    let approved =
-        anteroom_gitops::Approved { job: &job, scope: &scope, message: "", approver: "", time: TIME };
-    let refusal = anteroom_gitops::Landing::prepare(&snapshot, &fixture.policy, approved).err().unwrap();
+    let refusal = fixture.job("").prepare_snapshot(&snapshot, "A change").err().unwrap();
     assert_eq!(refusal.code, Code::PolicyViolation);
 }
 

@@ -71,9 +71,7 @@ fn each_update_gives_what_a_first_mirror_would() {
         "rm -r docs link; echo d >docs; mkdir node_modules; echo n >node_modules/n.js",
         "rm -r node_modules; echo n >node_modules",
         "rm node_modules docs .env; mkdir node_modules docs; echo n | tee node_modules/n.js docs/.env",
-        "git checkout -q --orphan new; git branch -D main; git branch -m main; echo z >z.md; save
-         git reflog expire --expire=now --all; git gc -q --prune=now; echo y >z.md",
-        "rm -r src z.md",
+        "rm -r src",
     ]
     .iter()
     .enumerate()

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use anteroom_gitops::Hunks;
+use anteroom_gitops::{Against, Hunks};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -53,11 +53,11 @@ fn the_landed_diff_is_the_reviewed_one_and_hidden_entries_stay() {
                 prop_assert_eq!(refusal.code.http_status(), 422, "{}", refusal);
             }
         }
-        let reviewed = job.snapshot().diff(Hunks::None).unwrap();
+        let reviewed = job.snapshot().diff(Against::Base, Hunks::None).unwrap();
         if reviewed.is_empty() {
             return Ok(());
         }
-        fixture.write("../job.patch", job.snapshot().export().unwrap());
+        fixture.write("../job.patch", job.snapshot().export(Against::Base).unwrap());
         let exported = fixture.sh("git apply --cached ../job.patch; git write-tree; git reset -q");
         job.land().unwrap();
         landed.set(landed.get() + 1);

@@ -1,6 +1,6 @@
 //! Landings whose git is killed in the middle of its work, and what the user may do before recovery.
 
-use anteroom_gitops::{Journal, Recovery, recover};
+use anteroom_gitops::{Journal, Landed, Recovery, recover};
 
 use crate::{
     fixture::*,
@@ -47,7 +47,11 @@ fn a_landing_rolls_forward_from_any_point_in_its_checkout() {
             for _ in 0..2 {
                 assert_eq!(
                     recover(&job.target, &journal),
-                    Ok(Recovery::Applied { commit: journal.new.clone() }),
+                    Ok(Recovery::Applied(Landed {
+                        commit: journal.new.clone(),
+                        branch: None,
+                        pull_request_url: None
+                    })),
                     "{damage}"
                 );
             }
@@ -66,10 +70,7 @@ fn a_file_that_the_user_has_edited_since_is_never_replaced() {
             let fixture = Fixture::new();
             let (job, journal) = interrupted(&fixture, damage);
             fixture.write(file, "mine");
-            assert!(
-                matches!(recover(&job.target, &journal), Ok(Recovery::Applied { .. })),
-                "{damage} {file}"
-            );
+            assert!(matches!(recover(&job.target, &journal), Ok(Recovery::Applied(_))), "{damage} {file}");
             assert_eq!(fixture.sh(&format!("git status -s | cut -c4-; cat {file}")), format!("{file}\nmine"));
         }
     }
@@ -98,9 +99,9 @@ fn after_a_commit_by_the_user_recovery_only_reports() {
 
     let landing = fixture.job("").with(&[create("x.md", "")]).prepare("Another").unwrap();
     let journal = landing.journal().clone();
-    let commit = landing.commit().unwrap();
+    let landed = landing.commit().unwrap();
     fixture.sh("echo later >later.md; save");
-    assert_eq!(recover(&job.target, &journal), Ok(Recovery::Applied { commit }));
+    assert_eq!(recover(&job.target, &journal), Ok(Recovery::Applied(landed)));
 }
 
 #[test]
@@ -110,6 +111,6 @@ fn a_lock_that_is_not_its_own_leaves_a_half_done_landing_undecided() {
     fixture.sh("rm .git/HEAD.lock; : >.git/HEAD.lock");
     assert_eq!(recover(&job.target, &journal).unwrap_err().code, anteroom_schema::Code::TargetBusy);
     fixture.sh("rm .git/HEAD.lock");
-    assert!(matches!(recover(&job.target, &journal), Ok(Recovery::Applied { .. })));
+    assert!(matches!(recover(&job.target, &journal), Ok(Recovery::Applied(_))));
     assert_eq!(fixture.sh("git status -s"), "");
 }
