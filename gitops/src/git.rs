@@ -65,7 +65,7 @@ pub struct Git {
     operator: Arc<[(OsString, OsString)]>,
     variables: BTreeMap<OsString, OsString>,
     config: Vec<(BString, BString)>,
-    user: Option<(u32, u32)>,
+    pub(crate) user: Option<(u32, u32)>,
 }
 
 impl Git {

@@ -1,31 +1,34 @@
 //! Moves the worktree and its index from one commit to the next, and keeps the user's other changes.
 
-use std::process::Output;
+use std::process::{Command, Output};
 
 use anteroom_schema::{Error, Result};
 use bstr::ByteSlice;
 
 use super::{
     branch::locked,
-    local_work::dirty,
+    excerpt::Excerpt,
+    local_work::{Changes, dirty},
     site::{Site, busy},
     witness::{Note, Witness},
 };
-use crate::{git, objects::Oid};
+use crate::git;
 
 impl Site {
-    pub fn check_out(&self, old: Option<Oid>, new: Oid, witness: &mut Witness) -> Result<()> {
+    pub fn check_out(&self, changes: &Changes, witness: &mut Witness) -> Result<()> {
         if self.worktree.is_none() {
             return Ok(());
         }
-        let [old, new] = [old.unwrap_or(self.target.hash().empty_tree()), new].map(|id| id.to_string());
-        let read_tree = ["read-tree", "-m", "-u", &old, &new];
+        let excerpt = Excerpt::of(self, changes)?;
         let was_begun = witness.files_may_have_changed()?;
-        let mut output = self.change_index(&read_tree, witness)?;
+        let mut output = self.change_index(&mut excerpt.read_tree(self.git()?), witness)?;
         // Refreshing looks at every file, so it is left until one proves to have been touched.
         if output.stderr.contains_str("not uptodate") {
-            self.change_index(&["update-index", "-q", "--ignore-submodules", "--refresh"], witness)?;
-            output = self.change_index(&read_tree, witness)?;
+            self.change_index(
+                self.git()?.args(["update-index", "-q", "--ignore-submodules", "--refresh"]),
+                witness,
+            )?;
+            output = self.change_index(&mut excerpt.read_tree(self.git()?), witness)?;
         }
         if output.status.success() {
             return Ok(());
@@ -37,9 +40,9 @@ impl Site {
         Err(refusal)
     }
 
-    fn change_index(&self, arguments: &[&str], witness: &mut Witness) -> Result<Output> {
+    fn change_index(&self, git: &mut Command, witness: &mut Witness) -> Result<Output> {
         self.worktree.iter().try_for_each(|worktree| witness.note(&Note::changing_files(worktree)))?;
-        git::attempt(self.git()?.args(arguments).stdin(witness.share()?), b"")
+        git::attempt(git.stdin(witness.share()?), b"")
     }
 }
 

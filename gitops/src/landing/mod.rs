@@ -6,6 +6,7 @@
 mod branch;
 mod checkout;
 mod commits;
+mod excerpt;
 mod local_work;
 mod message;
 mod progress;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 use self::{
     branch::LockedBranch,
     commits::Step,
+    local_work::Changes,
     replay::{Replay, target_changed},
     site::Site,
     witness::Witness,
@@ -68,6 +70,7 @@ pub struct Landed {
 pub struct Landing {
     target: Target,
     site: Site,
+    changes: Changes,
     journal: Journal,
 }
 
@@ -92,7 +95,7 @@ impl Landing {
             new
         };
         let journal = Journal { old: replay.tip.filter(|_| branch.is_none()), new, branch };
-        Ok(Self { target: target.clone(), site, journal })
+        Ok(Self { target: target.clone(), site, changes: replay.changes, journal })
     }
 
     pub fn journal(&self) -> &Journal {
@@ -101,14 +104,14 @@ impl Landing {
 
     /// After an error, call [`recover`].
     pub fn commit(self) -> Result<Landed> {
-        let Self { target, site, journal } = self;
+        let Self { target, site, changes, journal } = self;
         let mut witness = Witness::open(&target, &journal)?;
         let mut said = Vec::new();
         if target.is_remote() {
             said = push::push(&site.target, &journal, &mut witness)?;
         } else {
             let branch = LockedBranch::lock(&site, &journal, &mut witness)?;
-            site.check_out(journal.old.as_ref().map(oid), oid(&journal.new), &mut witness)?;
+            site.check_out(&changes, &mut witness)?;
             branch.commit()?;
         }
         witness.remove()?;

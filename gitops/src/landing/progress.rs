@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     git::{self, on_disk},
-    objects::{Difference, Kind, LooseWriter, Node, Objects, Oid},
+    objects::{Difference, Kind, Node, Objects},
 };
 
 pub(super) struct Progress<'a>(Vec<(&'a RepoPath, Difference, State)>);
@@ -61,33 +61,32 @@ impl<'a> Progress<'a> {
         self.0.iter().all(|(.., state)| *state == State::Done)
     }
 
-    /// Readies the checkout for another `read-tree`, and gives the tree to start it from. In that tree, the
-    /// files that are done or the user's have their new version already, so git passes over them.
-    pub fn resume(&self, site: &Site, objects: &mut Objects, old: Oid) -> Result<Oid> {
-        let Some(worktree) = site.worktree.as_ref().filter(|_| self.has_begun()) else { return Ok(old) };
-        let (mut passed, mut remaining, mut entries) = (Vec::new(), Changes::new(), Vec::new());
+    /// Readies the checkout for another `read-tree`, and gives what is left for it: the changes to files that
+    /// are neither done nor the user's.
+    pub fn resume(&self, site: &Site) -> Result<Changes> {
+        let Some(worktree) = site.worktree.as_ref().filter(|_| self.has_begun()) else {
+            return Ok(self.0.iter().map(|(path, change, _)| ((*path).clone(), *change)).collect());
+        };
+        let (mut remaining, mut entries) = (Changes::new(), Vec::new());
         for (path, change, state) in &self.0 {
             let file = worktree.top.join(on_disk(path));
             if *state == State::Begun && regular_file(&file).is_some() {
                 fs::remove_file(file).context(format_args!("remove the unfinished {path}"))?;
             }
             if *state == State::Edited {
-                let absent = format!("0 {}", old.kind().null());
+                let absent = format!("0 {}", site.target.hash().null());
                 entries.push_str(change.new.map_or(absent, staged_form) + "\t");
                 entries.push_str([path.as_bytes().as_bytes(), b"\0"].concat());
             }
-            match state {
-                State::Waiting | State::Begun => drop(remaining.insert((*path).clone(), *change)),
-                State::Done | State::Edited | State::Staged => passed.push((*path, change.new)),
+            if matches!(state, State::Waiting | State::Begun) {
+                remaining.insert((*path).clone(), *change);
             }
         }
         check_room(&worktree.top, &remaining)?;
-        let from = objects.edit(old, passed)?;
-        objects.store(LooseWriter::new(&site.target.objects_folder())?)?;
         if !entries.is_empty() {
             git::run(site.git()?.args(["update-index", "-z", "--index-info"]), &entries)?;
         }
-        Ok(from)
+        Ok(remaining)
     }
 }
 

@@ -100,7 +100,7 @@ fn has_landed(target: &Target, journal: &Journal, tip: Option<ObjectId>) -> Resu
 
 fn roll_forward(target: &Target, journal: &Journal, witness: &mut Witness, was_killed: bool) -> Result<()> {
     let site = Site::survey(target)?;
-    let mut objects = target.database()?.objects();
+    let objects = target.database()?.objects();
     let (old, new) =
         (objects.tree_of(journal.old.as_ref().map(oid))?, objects.tree_of(Some(oid(&journal.new)))?);
     let changes = if site.worktree.is_some() { objects.changes(old, new)? } else { Changes::new() };
@@ -116,8 +116,7 @@ fn roll_forward(target: &Target, journal: &Journal, witness: &mut Witness, was_k
     }
     let branch = LockedBranch::lock(&site, journal, witness)?;
     if !progress.is_complete() {
-        let from = progress.resume(&site, &mut objects, old)?;
-        site.check_out(Some(from), new, witness)?;
+        site.check_out(&progress.resume(&site)?, witness)?;
     }
     branch.commit()
 }

@@ -60,6 +60,11 @@ impl Site {
         command(&self.git, &self.target, self.worktree.as_ref())
     }
 
+    /// Who git runs as, if not the daemon's own user.
+    pub fn user(&self) -> Option<(u32, u32)> {
+        self.git.user
+    }
+
     /// The repository's config names the signing program, so root runs it as the owner of that config.
     pub fn signing_git(&self) -> Result<Command> {
         let git = self.git.clone().run_as_operator().run_by_owner_of(self.target.common())?;

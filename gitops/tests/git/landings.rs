@@ -89,6 +89,18 @@ fn other_work_in_the_checkout_stays_as_it_was() {
 }
 
 #[test]
+fn the_index_refers_to_nothing_that_the_target_lacks() {
+    let fixture = Fixture::new();
+    fixture.sh("chmod +x src/a.ts; save");
+    let job = fixture.job("").with(&[update("src/a.ts", "new a\n")]);
+    // What is left of the index is just what the landing changes.
+    fixture.sh("git rm -q src/b.ts docs/c.md");
+    job.land().unwrap();
+    let after = fixture.sh("git fsck --strict; git gc -q; test -x src/a.ts; git status -s");
+    assert_eq!(after, "D  docs/c.md\nD  src/b.ts");
+}
+
+#[test]
 fn newer_work_stops_a_landing_and_nothing_moves() {
     use Code::{TargetBusy as Busy, TargetChanged as Changed, TargetDirty as Dirty};
     for (work, code, named) in [
