@@ -31,18 +31,29 @@ CREATE TABLE jobs (
     project TEXT NOT NULL,
     owner TEXT NOT NULL,
     label TEXT NOT NULL UNIQUE,
-    -- 'open', 'finished', or 'unsettled' while a creation or a landing is under way.
+    -- 'finished', 'open', 'approved' while an approval waits for its turn and its builds,
+    -- or 'unsettled' while a creation or a landing is under way.
     state TEXT NOT NULL,
+    stage TEXT NOT NULL,
+    waiting BIGINT NOT NULL,
+    mirror TEXT,
+    topic TEXT,
+    owner_name TEXT NOT NULL,
+    words TEXT NOT NULL,
     record TEXT NOT NULL
 );
 CREATE INDEX jobs_by_project ON jobs (project, seq);
 CREATE INDEX jobs_by_owner ON jobs (owner, seq);
+CREATE INDEX jobs_by_stage ON jobs (stage, seq);
+CREATE INDEX jobs_waiting ON jobs (waiting, seq);
+CREATE INDEX jobs_by_mirror ON jobs (mirror);
 CREATE INDEX jobs_by_state ON jobs (state, owner, project);
 
 CREATE TABLE snapshots (
     job TEXT NOT NULL,
     id TEXT NOT NULL,
     seq BIGINT NOT NULL,
+    mirror TEXT NOT NULL,
     record TEXT NOT NULL,
     PRIMARY KEY (job, id)
 );
@@ -54,15 +65,21 @@ CREATE TABLE builds (
     project TEXT NOT NULL,
     job TEXT,
     snapshot TEXT NOT NULL,
+    mirror TEXT NOT NULL,
     kind TEXT NOT NULL,
     status TEXT NOT NULL,
     label TEXT NOT NULL UNIQUE,
     inputs TEXT,
+    -- Its job's owner, or '' for a build of the project's. The queue takes owners in turn.
+    owner TEXT NOT NULL,
+    -- 1 for a check that waits for its job's preview.
+    waits BIGINT NOT NULL,
     record TEXT NOT NULL
 );
 CREATE INDEX builds_by_job ON builds (job, seq);
 CREATE INDEX builds_by_snapshot ON builds (snapshot, seq);
 CREATE INDEX builds_by_status ON builds (status, job);
+CREATE INDEX builds_in_queue ON builds (status, kind, waits, owner, seq) WHERE status = 'queued';
 CREATE INDEX builds_by_inputs ON builds (inputs);
 
 CREATE TABLE build_events (
@@ -71,6 +88,30 @@ CREATE TABLE build_events (
     record TEXT NOT NULL,
     PRIMARY KEY (build, seq)
 );
+
+CREATE TABLE grants (
+    id TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX grants_by_job ON grants (job, seq);
+
+CREATE TABLE comments (
+    id TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX comments_by_job ON comments (job, seq);
+
+CREATE TABLE webhooks (
+    id TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX webhooks_by_project ON webhooks (project, seq);
 
 CREATE TABLE audit (
     seq BIGINT PRIMARY KEY,

@@ -7,7 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anteroom_schema::{Code, Context, Error, JobId, ProjectName, Result, settings::Settings};
+use anteroom_schema::{
+    Code, Context, Digest, Error, JobId, MirrorId, ProjectName, Result, settings::Settings,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::parse;
@@ -52,12 +54,19 @@ impl DataFolder {
         self.0.join("projects").join(name.as_str())
     }
 
-    pub fn mirror(&self, name: &ProjectName) -> PathBuf {
-        self.project(name).join("mirror")
+    pub fn mirror(&self, project: &ProjectName, mirror: &MirrorId) -> PathBuf {
+        self.project(project).join("mirrors").join(mirror.as_str())
     }
 
-    pub fn job(&self, project: &ProjectName, id: &JobId) -> PathBuf {
-        self.project(project).join("jobs").join(id.as_str())
+    /// A job has a repository of its own for each mirror that it has borrowed from.
+    pub fn job(&self, project: &ProjectName, mirror: &MirrorId, id: &JobId) -> PathBuf {
+        self.mirror(project, mirror).join("jobs").join(id.as_str())
+    }
+
+    /// Where one branch of a remote target is fetched to.
+    pub fn remote(&self, project: &ProjectName, branch: Option<&str>) -> PathBuf {
+        let name = branch.map_or("own".into(), |branch| format!("{:.16}", Digest::of(branch)));
+        self.project(project).join("remotes").join(name)
     }
 
     /// Where a template's target is made, relative to the data folder.

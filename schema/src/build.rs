@@ -10,6 +10,9 @@ use utoipa::ToSchema;
 pub enum BuildKind {
     Preview,
     Check,
+    /// Turns a request for packages into a manifest and a lock file.
+    Dependencies,
+    Release,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

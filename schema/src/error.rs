@@ -112,7 +112,7 @@ impl Error {
     pub fn no_snapshot() -> Self {
         Self::new(
             Code::WrongStage,
-            "the job has no snapshot: it was never created",
+            "the job has no snapshot: its notice says why",
             "Discard it and start a new one.",
         )
     }

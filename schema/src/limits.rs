@@ -47,6 +47,10 @@ pub struct Limits {
     pub preview_link_seconds: u64,
     /// Life of the cookie that a preview link is traded for.
     pub preview_cookie_seconds: u64,
+    /// Time that a preview's server may go without a request.
+    pub idle_server_seconds: u64,
+    /// Time that a server may take to listen.
+    pub server_start_seconds: u64,
     /// Open jobs of one author.
     pub open_jobs: u64,
 }
@@ -73,6 +77,8 @@ impl Default for Limits {
             log_bytes: 4 * MIB,
             preview_link_seconds: 300,
             preview_cookie_seconds: 3600,
+            idle_server_seconds: 1800,
+            server_start_seconds: 60,
             open_jobs: 1000,
         }
     }

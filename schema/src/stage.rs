@@ -35,6 +35,11 @@ pub enum Event {
     PreviewEnded,
     RequestApproval,
     Withdraw,
+    RequestChanges,
+    /// A refresh that changed nothing of the diff, so that its approval stands.
+    Carry,
+    /// The job's change could not be moved to a new mirror.
+    ReplayFailed,
     Land,
     Discard,
 }
@@ -52,7 +57,9 @@ impl Stage {
             (ReadyForReview, PreviewLive) => Previewing,
             (Previewing, PreviewEnded) => ReadyForReview,
             (ReadyForReview | Previewing, RequestApproval) => AwaitingHumanApproval,
-            (AwaitingHumanApproval, Withdraw) => ReadyForCode,
+            (AwaitingHumanApproval, Withdraw | RequestChanges) => ReadyForCode,
+            (AwaitingHumanApproval, Carry) => AwaitingHumanApproval,
+            (ReadyForCode | ReadyForReview | Previewing | Failed, ReplayFailed) => Failed,
             (AwaitingHumanApproval, Land) => Applied,
             (stage, Discard) if !stage.is_final() => Discarded,
             _ => return Err(self.refuse(&event.to_string().replace('_', " "))),
@@ -95,7 +102,10 @@ mod tests {
 
     #[test]
     fn a_job_that_awaits_approval_is_frozen() {
-        assert_eq!(accepted(Stage::AwaitingHumanApproval), [Event::Withdraw, Event::Land, Event::Discard]);
+        assert_eq!(
+            accepted(Stage::AwaitingHumanApproval),
+            [Event::Withdraw, Event::RequestChanges, Event::Carry, Event::Land, Event::Discard]
+        );
     }
 
     #[test]

@@ -36,6 +36,7 @@ pub enum ViolationCode {
     TreeTooLarge,
     ConflictMarkers,
     Structure,
+    Package,
 }
 
 impl Violation {

@@ -7,15 +7,23 @@ use reqwest::Method;
 const RIGHTS: [(&str, &str); 4] = [
     (
         "author",
-        "apply_patch build cancel_build create_job discard get_build get_caller get_diff get_file_diff get_job \
-         get_openapi get_preview get_project get_snapshot list_builds list_jobs list_project_jobs list_projects \
-         list_snapshots read_file request_approval request_grant validate watch_build watch_jobs withdraw",
+        "add_comment apply_patch build cancel_build create_job discard fetch_target get_build get_build_log \
+         get_caller get_diff get_file_diff get_grant get_job get_openapi get_preview get_preview_log get_project \
+         get_snapshot list_builds list_comments list_commits list_files list_grants list_jobs list_project_jobs \
+         list_projects list_snapshots read_file refresh reply_to_comment request_approval request_grant revert \
+         rollback search_files validate watch_build watch_jobs withdraw",
     ),
-    ("reviewer", "approve create_login_link list_job_audit"),
+    (
+        "reviewer",
+        "activate_release approve create_login_link create_release create_share decide_grant download_release \
+         get_release get_release_link list_job_audit list_releases list_shares request_changes resolve_comment \
+         revoke_share",
+    ),
     (
         "admin",
-        "add_project configure_project create_token get_project_progress list_audit list_tokens remove_project \
-         revoke_token",
+        "add_project add_webhook configure_project create_token get_project_config get_project_progress list_audit \
+         list_left_out list_tokens list_webhooks purge_project remove_project remove_webhook revoke_token \
+         set_release_visibility",
     ),
     ("worker", "connect_worker"),
 ];
@@ -77,12 +85,18 @@ fn what_is_not_yours_is_missing_on_every_route() {
     let job = project.job();
     let build = text(&job.patch(json!([create("src/a.ts", "")])).ok()["buildId"]);
     let head = job.head();
+    let comment = text(&job.author.post(&job.route("/comments"), json!({"body": "A note"})).ok()["id"]);
+    let asked = json!({"reason": "To build", "operations": [create("Makefile", "")]});
+    let grant = text(&job.author.post(&job.route("/grants"), asked.clone()).ok()["id"]);
     let ids = [
         ("{job}", &*job.id),
         ("{build}", &build),
         ("{snapshot}", &head),
         ("{path}", "src/a.ts"),
         ("{project}", "app"),
+        ("{comment}", &comment),
+        ("{grant}", &grant),
+        ("/search", "/search?q=a"),
     ];
     let (colleague, elsewhere) =
         (daemon.token("author", Some("app")), daemon.token("reviewer", Some(&other.name)));
@@ -94,6 +108,11 @@ fn what_is_not_yours_is_missing_on_every_route() {
             "apply_patch" => json!({"summary": "", "operations": [create("src/b.ts", "")]}),
             "approve" => job.approval(),
             "create_job" => json!({"requirement": "Mine"}),
+            "add_comment" | "reply_to_comment" => json!({"body": "Mine"}),
+            "resolve_comment" => json!({"resolved": true}),
+            "request_grant" => asked.clone(),
+            "decide_grant" => json!({"allow": true}),
+            "rollback" => json!({"snapshotId": head}),
             _ => json!({}),
         };
         let needs = |role: usize| RIGHTS[role].1.split(' ').any(|name| name == route.operation);

@@ -38,9 +38,6 @@ fn a_bad_request_changes_nothing() {
 
     job.patch(json!([{"op": "package_manifest_request", "add": {"zod": "^4"}, "remove": []}]))
         .refused(422, "unsupported");
-    job.author
-        .post(&job.route("/grants"), json!({"reason": "", "operations": []}))
-        .refused(422, "unsupported");
     job.author.get("/jobs/nonsense").refused(404, "not_found");
     job.author.get("/nonsense").refused(404, "not_found");
     job.author.delete(&job.route("")).refused(405, "method_not_allowed");
@@ -107,16 +104,24 @@ fn removing_a_project_keeps_the_target_that_the_daemon_made() {
 }
 
 #[test]
-fn a_config_that_hides_more_is_refused_and_one_that_hides_less_is_taken() {
+fn a_config_is_checked_before_it_is_taken() {
     let (daemon, repo) =
         (Daemon::without_worker(), Repo::new(&[("notes/plan.md", ""), (".env.example", "A=1\n")]));
     let project = daemon.add(&repo);
-    let refusal = daemon
-        .admin
-        .put("/projects/app/config", json!({"policy": {"hidden": ["notes/"]}}))
-        .refused(422, "unsupported");
-    assert!(text(&refusal["detail"]).contains("notes"));
+    let put = |query: &str, toml: &'static str| {
+        let request = daemon.admin.request(Method::PUT, &format!("/projects/app/config{query}"));
+        Reply::to(request.header("Content-Type", "application/toml").body(toml))
+    };
+    assert!(
+        text(&put("", "[limits]\nfile_bytes = 0\n").refused(422, "invalid_config")["detail"])
+            .contains("file_bytes")
+    );
+    assert_eq!(
+        put("?dryRun=true", "[policy]\nhidden = [\"notes/\"]\n").ok()["config"]["policy"]["hidden"][0],
+        "notes/"
+    );
     assert_eq!(daemon.admin.get("/projects/app").ok()["config"], project.json["config"]);
+    project.job().file("notes/plan.md").ok();
 
     project.job().file(".env.example").refused(404, "not_found");
     daemon

@@ -56,6 +56,7 @@ fn the_whole_job_works_from_a_terminal() {
     stage        awaiting_human_approval
     snapshot     SNAPSHOT
     review       URL/jobs/JOB
+    git          URL/git/jobs/JOB.git
 
     Type `APPLY app` to land this snapshot: error: that is not this job's phrase
     hint: Type `APPLY app` exactly.

@@ -1,16 +1,29 @@
 //! End-to-end tests of the real binary, in one test program so that they link once.
 
 mod access;
+mod addressing;
+mod agent;
 mod bad_input;
 mod browser;
 mod builds;
+mod carrying;
+mod checkout;
 mod cli;
+mod diffs;
 mod flow;
 mod gate;
 mod gateway;
 mod landing;
 mod login;
+mod mcp;
+mod packages;
 mod promises;
+mod push;
+mod recipes;
 mod recovery;
+mod releases;
+mod remote;
 mod repositories;
+mod review;
 mod sandbox;
+mod servers;

@@ -75,7 +75,7 @@ fn promise_4_hidden_files_never_reach_an_author_or_a_build() {
     ];
     assert!(seen[0].contains("gathered") && !seen.concat().contains(SECRET));
 
-    let jobs_repository = Repo::at(daemon.data.join("projects/app/jobs").join(&job.id));
+    let jobs_repository = daemon.repository(&job);
     let objects = jobs_repository.git(&["cat-file", "--batch-all-objects", "--batch"]);
     assert!(objects.contains("gathered") && !objects.contains(SECRET));
 }

@@ -14,7 +14,7 @@ use std::{
 use nix::{sys::signal::Signal, unistd::Pid};
 use serde_json::{Value, json};
 
-use crate::{Api, Installation, Project, Repo, http, text};
+use crate::{Api, Installation, Job, Project, Repo, http, text};
 
 pub struct Daemon {
     pub url: String,
@@ -83,6 +83,19 @@ impl Daemon {
             name,
             json,
         }
+    }
+
+    /// The bare repository that holds a job's head.
+    pub fn repository(&self, job: &Job) -> Repo {
+        let mirrors = self.data.join("projects").join(text(&job.get()["project"])).join("mirrors");
+        let folders = fs::read_dir(mirrors)
+            .unwrap()
+            .map(|mirror| Repo::at(mirror.unwrap().path().join("jobs").join(&job.id)));
+        let head = job.head();
+        let holds_head = |repo: &Repo| {
+            repo.command().args(["cat-file", "-e", &head]).output().is_ok_and(|ran| ran.status.success())
+        };
+        folders.into_iter().find(holds_head).expect("the job has a repository")
     }
 
     /// `anteroom worker`, ready to spawn with `Process::start`. It writes to the daemon's log.

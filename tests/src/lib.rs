@@ -5,6 +5,7 @@ mod daemon;
 mod installation;
 mod job;
 mod repo;
+mod tab;
 
 use std::{
     os::unix::fs::PermissionsExt,
@@ -16,7 +17,7 @@ pub use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-pub use self::{api::*, daemon::*, installation::*, job::*, repo::*};
+pub use self::{api::*, daemon::*, installation::*, job::*, repo::*, tab::*};
 
 /// Long enough for a first install on a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(240);

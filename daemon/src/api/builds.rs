@@ -3,7 +3,7 @@
 use anteroom_schema::{
     BuildId, Code, Error, ObjectId,
     access::Caller,
-    api::{Build, BuildEvent, Link, NewBuild, NewPreviewLink, Page, Paging},
+    api::{Build, BuildEvent, BuildLog, NewBuild, Page, Paging},
 };
 use axum::{
     BoxError, Extension, Json,
@@ -18,10 +18,15 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
-    Answer, Daemon,
+    Answer, Daemon, Route,
     extract::{Body, Path, Query},
+    handlers,
     jobs::InJob,
 };
+
+pub fn routes() -> Vec<Route> {
+    handlers![build, list_builds, get_build, cancel_build, watch_build, get_build_log]
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -37,24 +42,31 @@ pub struct BuildFilter {
     snapshot_id: Option<ObjectId>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LogPlace {
+    /// The `cursor` of the stretch before.
+    pub cursor: Option<String>,
+}
+
 /// Validate the head and build it
 ///
 /// A kind that is queued or running already is not queued again.
 #[utoipa::path(post, path = "/jobs/{job}/builds", params(InJob), request_body = Option<NewBuild>,
     responses((status = 201, description = "The build", body = Build)))]
-pub async fn build(
+async fn build(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InJob>,
     Body(new): Body<NewBuild>,
 ) -> Answer<(StatusCode, Json<Build>)> {
-    Ok((StatusCode::CREATED, Json(daemon.build(&caller, &at.job, new.kind).await?)))
+    Ok((StatusCode::CREATED, Json(daemon.build(&caller, &at.job, new).await?)))
 }
 
 /// List a job's builds
 #[utoipa::path(get, path = "/jobs/{job}/builds", params(InJob, BuildFilter, Paging),
     responses((status = 200, description = "Newest first; the newest of each kind counts", body = Page<Build>)))]
-pub async fn list_builds(
+async fn list_builds(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InJob>,
@@ -67,7 +79,7 @@ pub async fn list_builds(
 /// Get a build
 #[utoipa::path(get, path = "/builds/{build}", params(InBuild),
     responses((status = 200, description = "The build", body = Build)))]
-pub async fn get_build(
+async fn get_build(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InBuild>,
@@ -78,7 +90,7 @@ pub async fn get_build(
 /// Cancel a build. One that has finished stays as it is
 #[utoipa::path(post, path = "/builds/{build}/cancel", params(InBuild),
     responses((status = 200, description = "The build", body = Build)))]
-pub async fn cancel_build(
+async fn cancel_build(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InBuild>,
@@ -93,7 +105,7 @@ pub async fn cancel_build(
 #[utoipa::path(get, path = "/builds/{build}/events",
     params(InBuild, ("Last-Event-ID" = Option<String>, Header, description = "Replays what came after this event")),
     responses((status = 200, description = "Its events", content_type = "text/event-stream", body = BuildEvent)))]
-pub async fn watch_build(
+async fn watch_build(
     daemon: Daemon,
     Extension(caller): Extension<Caller>,
     Path(at): Path<InBuild>,
@@ -117,14 +129,14 @@ pub async fn watch_build(
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))
 }
 
-/// Get a link to a preview
-#[utoipa::path(post, path = "/jobs/{job}/preview", params(InJob), request_body = Option<NewPreviewLink>,
-    responses((status = 200, description = "Following it, with redirects and cookies, shows the app", body = Link)))]
-pub async fn get_preview(
+/// Read a build's log so far
+#[utoipa::path(get, path = "/builds/{build}/log", params(InBuild, LogPlace),
+    responses((status = 200, description = "About a MiB of it at most", body = BuildLog)))]
+async fn get_build_log(
     daemon: Daemon,
     caller: Extension<Caller>,
-    Path(at): Path<InJob>,
-    Body(new): Body<NewPreviewLink>,
-) -> Answer<Json<Link>> {
-    Ok(Json(daemon.get_preview(&caller, &at.job, new.build_id).await?))
+    Path(at): Path<InBuild>,
+    Query(place): Query<LogPlace>,
+) -> Answer<Json<BuildLog>> {
+    Ok(Json(daemon.get_build_log(&caller, &at.build, place.cursor.as_deref()).await?))
 }

@@ -11,7 +11,7 @@ use axum::{
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
-use super::Refusal;
+use super::{DIFF_TYPE, MAILBOX_TYPE, Refusal};
 use crate::{coordinator::Coordinator, parse};
 
 /// A JSON body. An empty one reads as `{}`.
@@ -19,12 +19,42 @@ pub struct Body<T>(pub T);
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 
+/// A body that may be in one of several forms.
+pub struct Raw {
+    /// In lower case, without parameters.
+    pub media_type: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Raw {
+    pub fn is_diff(&self) -> bool {
+        [DIFF_TYPE, MAILBOX_TYPE, "text/x-patch"].contains(&self.media_type.as_str())
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        parse::json("the request's body", if self.bytes.is_empty() { b"{}" } else { &self.bytes })
+    }
+}
+
+impl FromRequest<Arc<Coordinator>> for Raw {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, coordinator: &Arc<Coordinator>) -> Result<Self, Refusal> {
+        let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let media_type =
+            content_type.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_lowercase();
+        Ok(Self {
+            media_type,
+            bytes: read(request, coordinator.settings.request_body_bytes.get() as usize).await?,
+        })
+    }
+}
+
 impl<T: DeserializeOwned> FromRequest<Arc<Coordinator>> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, coordinator: &Arc<Coordinator>) -> Result<Self, Refusal> {
-        let bytes = read(request, coordinator.settings.request_body_bytes.get() as usize).await?;
-        Ok(Self(parse::json("the request's body", if bytes.is_empty() { b"{}" } else { &bytes })?))
+        Ok(Self(Raw::from_request(request, coordinator).await?.json()?))
     }
 }
 

@@ -2,9 +2,15 @@
 //! call what, so no route can exist without a row there.
 
 mod builds;
+mod diffs;
 mod extract;
+mod git;
 mod jobs;
+mod previews;
 mod projects;
+mod releases;
+mod review;
+mod servers;
 mod snapshots;
 mod tokens;
 mod worker;
@@ -30,17 +36,17 @@ use utoipa::{
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
-use utoipa_axum::{
-    router::{OpenApiRouter, UtoipaMethodRouter},
-    routes,
-};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use crate::coordinator::{Coordinator, Subject};
 
 pub const DIFF_TYPE: &str = "text/x-diff";
+pub const MAILBOX_TYPE: &str = "application/mbox";
+pub const TOML_TYPE: &str = "application/toml";
 pub const PREFIX: &str = "/api/v1";
 
 type Daemon = State<Arc<Coordinator>>;
+type Route = UtoipaMethodRouter<Arc<Coordinator>>;
 type Answer<T> = Result<T, Refusal>;
 
 #[derive(OpenApi)]
@@ -53,65 +59,42 @@ type Answer<T> = Result<T, Refusal>;
 struct Description;
 
 macro_rules! handlers {
-    ($($handler:path),* $(,)?) => { [$(routes!($handler)),*] };
+    ($($handler:path),* $(,)?) => { vec![$(utoipa_axum::routes!($handler)),*] };
 }
+use handlers;
 
 pub fn router(coordinator: Arc<Coordinator>) -> Router {
-    let handlers = handlers![
-        get_openapi,
-        tokens::get_caller,
-        tokens::create_token,
-        tokens::list_tokens,
-        tokens::revoke_token,
-        tokens::create_login_link,
-        projects::add_project,
-        projects::list_projects,
-        projects::get_project,
-        projects::get_project_progress,
-        projects::configure_project,
-        projects::remove_project,
-        projects::list_audit,
-        jobs::create_job,
-        jobs::list_project_jobs,
-        jobs::list_jobs,
-        jobs::watch_jobs,
-        jobs::get_job,
-        jobs::list_job_audit,
-        jobs::validate,
-        jobs::request_approval,
-        jobs::withdraw,
-        jobs::discard,
-        jobs::approve,
-        snapshots::apply_patch,
-        snapshots::request_grant,
-        snapshots::list_snapshots,
-        snapshots::get_snapshot,
-        snapshots::read_file,
-        snapshots::get_diff,
-        snapshots::get_file_diff,
-        builds::build,
-        builds::list_builds,
-        builds::get_build,
-        builds::cancel_build,
-        builds::watch_build,
-        builds::get_preview,
-        worker::connect_worker,
+    let handlers = [
+        handlers![get_openapi],
+        tokens::routes(),
+        projects::routes(),
+        jobs::routes(),
+        snapshots::routes(),
+        diffs::routes(),
+        review::routes(),
+        builds::routes(),
+        previews::routes(),
+        servers::routes(),
+        releases::routes(),
+        worker::routes(),
     ];
     let empty = OpenApiRouter::with_openapi(Description::openapi());
     let (router, description) = handlers
         .into_iter()
+        .flatten()
         .fold(empty, |router, handler| router.routes(guarded(handler, &coordinator)))
         .split_for_parts();
     let router =
         router.method_not_allowed_fallback(wrong_method).layer(Extension(Arc::new(finish(description))));
-    Router::new().nest(PREFIX, router).fallback(no_route).with_state(coordinator)
+    Router::new()
+        .nest(PREFIX, router)
+        .merge(git::router())
+        .fallback(no_route)
+        .with_state(coordinator)
 }
 
 /// Puts a handler behind its row of the table, and writes that row into its description.
-fn guarded(
-    (schemas, mut paths, handler): UtoipaMethodRouter<Arc<Coordinator>>,
-    coordinator: &Arc<Coordinator>,
-) -> UtoipaMethodRouter<Arc<Coordinator>> {
+fn guarded((schemas, mut paths, handler): Route, coordinator: &Arc<Coordinator>) -> Route {
     let described = paths
         .paths
         .values_mut()

@@ -1,23 +1,27 @@
-//! Making snapshots and reading them: patches, files and diffs.
+//! Making snapshots and reading their files.
 
 use anteroom_schema::{
-    Code, Error, JobId, ObjectId, RepoPath,
+    Folder, JobId, ObjectId, RepoPath,
     access::Caller,
-    api::{Diff, DiffFile, FileContent, Page, Paging, Patch, Patched, Snapshot, SnapshotManifest},
+    api::{
+        FileContent, FileEntry, Page, Paging, Patch, PatchAnswer, Patched, Pending, Search, SearchMatch,
+        Side, Snapshot, SnapshotManifest,
+    },
 };
-use axum::{
-    Extension, Json,
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
-};
+use axum::{Extension, Json, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
-    Answer, DIFF_TYPE, Daemon,
-    extract::{Body, Path, Query},
+    Answer, Daemon, Route,
+    extract::{Path, Query, Raw},
+    handlers,
     jobs::InJob,
 };
+
+pub fn routes() -> Vec<Route> {
+    handlers![apply_patch, list_snapshots, get_snapshot, read_file, list_files, search_files]
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -29,9 +33,9 @@ pub struct InSnapshot {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct InFile {
-    job: JobId,
+    pub job: JobId,
     /// From the repository's top; its slashes need no escape.
-    path: RepoPath,
+    pub path: RepoPath,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -39,40 +43,64 @@ pub struct InFile {
 #[serde(rename_all = "camelCase")]
 pub struct Version {
     /// By default the head.
-    snapshot_id: Option<ObjectId>,
+    pub snapshot_id: Option<ObjectId>,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Detail {
-    /// Includes the hunks of as many files as fit a budget of lines.
-    hunks: Option<bool>,
+pub struct Which {
+    /// `old` reads the snapshot's base.
+    #[serde(default)]
+    #[param(inline)]
+    side: Side,
 }
 
-/// Apply a patch to the head, whole or not at all
-#[utoipa::path(post, path = "/jobs/{job}/patches", params(InJob), request_body = Patch,
-    responses((status = 201, description = "The new snapshot", body = Patched)))]
-pub async fn apply_patch(
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Below {
+    /// Only the files below this folder.
+    folder: Option<Folder>,
+}
+
+/// What a JSON patch says in its body.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase")]
+pub struct WithDiff {
+    /// For a diff: the snapshot's summary. A mail has its own.
+    summary: Option<String>,
+    /// For a diff: refuses it unless this is still the head.
+    base_snapshot_id: Option<ObjectId>,
+}
+
+/// Apply a patch, a unified diff or a `git format-patch` mailbox to the head, whole or not at all
+#[utoipa::path(post, path = "/jobs/{job}/patches", params(InJob, WithDiff),
+    request_body(content((Patch = "application/json"), (String = "text/x-diff"))),
+    responses((status = 201, description = "The new head", body = Patched),
+        (status = 202, description = "It asks for packages, and waits for a build or a grant", body = Pending)))]
+async fn apply_patch(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InJob>,
-    Body(patch): Body<Patch>,
-) -> Answer<(StatusCode, Json<Patched>)> {
-    Ok((StatusCode::CREATED, Json(daemon.apply_patch(&caller, &at.job, patch).await?)))
-}
-
-/// Ask to change a protected file. Refused at present, with `unsupported`
-#[utoipa::path(post, path = "/jobs/{job}/grants", params(InJob))]
-pub async fn request_grant(daemon: Daemon, caller: Extension<Caller>, Path(at): Path<InJob>) -> Answer<()> {
-    daemon.get_job(&caller, &at.job).await?;
-    let hint = "Ask the operator to make that change in the target, or to allow the path in the project's `[policy]`.";
-    Err(Error::new(Code::Unsupported, "this version of Anteroom has no grants", hint).into())
+    Query(with): Query<WithDiff>,
+    body: Raw,
+) -> Answer<(StatusCode, Json<PatchAnswer>)> {
+    let answer = match body.is_diff() {
+        true => PatchAnswer::Patched(
+            daemon.apply_diff(&caller, &at.job, with.summary, with.base_snapshot_id, body.bytes).await?,
+        ),
+        false => daemon.apply_patch(&caller, &at.job, body.json()?).await?,
+    };
+    Ok((
+        if matches!(answer, PatchAnswer::Patched(_)) { StatusCode::CREATED } else { StatusCode::ACCEPTED },
+        Json(answer),
+    ))
 }
 
 /// List a job's snapshots
 #[utoipa::path(get, path = "/jobs/{job}/snapshots", params(InJob, Paging),
     responses((status = 200, description = "Oldest first", body = Page<Snapshot>)))]
-pub async fn list_snapshots(
+async fn list_snapshots(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InJob>,
@@ -84,7 +112,7 @@ pub async fn list_snapshots(
 /// Get a snapshot with its manifest
 #[utoipa::path(get, path = "/jobs/{job}/snapshots/{snapshot}", params(InSnapshot),
     responses((status = 200, description = "The snapshot and all its files", body = SnapshotManifest)))]
-pub async fn get_snapshot(
+async fn get_snapshot(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InSnapshot>,
@@ -93,46 +121,46 @@ pub async fn get_snapshot(
 }
 
 /// Read a file. A hidden one is a missing one
-#[utoipa::path(get, path = "/jobs/{job}/files/{*path}", params(InFile, Version),
+#[utoipa::path(get, path = "/jobs/{job}/files/{*path}", params(InFile, Version, Which),
     responses((status = 200, description = "The file", body = FileContent)))]
-pub async fn read_file(
+async fn read_file(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InFile>,
     Query(version): Query<Version>,
+    Query(which): Query<Which>,
 ) -> Answer<Json<FileContent>> {
-    Ok(Json(daemon.read_file(&caller, &at.job, version.snapshot_id, at.path).await?))
+    Ok(Json(daemon.read_file(&caller, &at.job, version.snapshot_id, which.side, at.path).await?))
 }
 
-/// Get what a snapshot changes against its base
-#[utoipa::path(get, path = "/jobs/{job}/diff", params(InJob, Version, Detail),
-    responses((status = 200, description = "The changed files or, as `text/x-diff`, a patch that `git apply` takes",
-        content((Diff = "application/json"), (String = "text/x-diff")))))]
-pub async fn get_diff(
+/// List a snapshot's files
+#[utoipa::path(get, path = "/jobs/{job}/files", params(InJob, Version, Below, Paging),
+    responses((status = 200, description = "By path", body = Page<FileEntry>)))]
+async fn list_files(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InJob>,
     Query(version): Query<Version>,
-    Query(detail): Query<Detail>,
-    headers: HeaderMap,
-) -> Answer<Response> {
-    let accepted = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
-    if accepted.contains(DIFF_TYPE) {
-        let patch = daemon.export_diff(&caller, &at.job, version.snapshot_id).await?;
-        return Ok(([(header::CONTENT_TYPE, DIFF_TYPE)], patch).into_response());
-    }
-    let hunks = detail.hunks.unwrap_or_default();
-    Ok(Json(daemon.get_diff(&caller, &at.job, version.snapshot_id, hunks).await?).into_response())
+    Query(below): Query<Below>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<FileEntry>>> {
+    Ok(Json(
+        daemon
+            .list_files(&caller, &at.job, version.snapshot_id, below.folder.unwrap_or_default(), paging)
+            .await?,
+    ))
 }
 
-/// Get one changed file with all its hunks
-#[utoipa::path(get, path = "/jobs/{job}/diff/{*path}", params(InFile, Version),
-    responses((status = 200, description = "The file's diff", body = DiffFile)))]
-pub async fn get_file_diff(
+/// Search a snapshot's text files
+#[utoipa::path(get, path = "/jobs/{job}/search", params(InJob, Version, Search, Paging),
+    responses((status = 200, description = "By path and line", body = Page<SearchMatch>)))]
+async fn search_files(
     daemon: Daemon,
     caller: Extension<Caller>,
-    Path(at): Path<InFile>,
+    Path(at): Path<InJob>,
     Query(version): Query<Version>,
-) -> Answer<Json<DiffFile>> {
-    Ok(Json(daemon.get_file_diff(&caller, &at.job, version.snapshot_id, at.path).await?))
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<SearchMatch>>> {
+    Ok(Json(daemon.search_files(&caller, &at.job, version.snapshot_id, search, paging).await?))
 }

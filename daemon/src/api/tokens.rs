@@ -8,20 +8,25 @@ use anteroom_schema::{
 use axum::{Extension, Json, http::StatusCode};
 
 use super::{
-    Answer, Daemon,
+    Answer, Daemon, Route,
     extract::{Body, Path, Query},
+    handlers,
 };
+
+pub fn routes() -> Vec<Route> {
+    handlers![get_caller, create_token, list_tokens, revoke_token, create_login_link]
+}
 
 /// Who the credential stands for
 #[utoipa::path(get, path = "/caller", responses((status = 200, description = "The caller", body = Caller)))]
-pub async fn get_caller(Extension(caller): Extension<Caller>) -> Json<Caller> {
+async fn get_caller(Extension(caller): Extension<Caller>) -> Json<Caller> {
     Json(caller)
 }
 
 /// Create a token
 #[utoipa::path(post, path = "/tokens", request_body = NewToken,
     responses((status = 201, description = "The token, with its secret", body = CreatedToken)))]
-pub async fn create_token(
+async fn create_token(
     daemon: Daemon,
     caller: Extension<Caller>,
     Body(new): Body<NewToken>,
@@ -32,14 +37,14 @@ pub async fn create_token(
 /// List tokens
 #[utoipa::path(get, path = "/tokens", params(Paging),
     responses((status = 200, description = "Oldest first, without secrets", body = Page<Token>)))]
-pub async fn list_tokens(daemon: Daemon, Query(paging): Query<Paging>) -> Answer<Json<Page<Token>>> {
+async fn list_tokens(daemon: Daemon, Query(paging): Query<Paging>) -> Answer<Json<Page<Token>>> {
     Ok(Json(daemon.list_tokens(&paging).await?))
 }
 
 /// Revoke a token, with its logins and preview links
 #[utoipa::path(delete, path = "/tokens/{token}", params(("token" = String, Path, description = "The token's id")),
     responses((status = 204, description = "Revoked")))]
-pub async fn revoke_token(
+async fn revoke_token(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(id): Path<TokenId>,
@@ -48,13 +53,13 @@ pub async fn revoke_token(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Make a link that logs a browser in as the caller, once
+/// Make a link that logs a browser in once, as the caller or as a named reviewer
 #[utoipa::path(post, path = "/login-links", request_body = Option<NewLoginLink>,
     responses((status = 201, description = "The link", body = Link)))]
-pub async fn create_login_link(
+async fn create_login_link(
     daemon: Daemon,
     caller: Extension<Caller>,
     Body(new): Body<NewLoginLink>,
 ) -> Answer<(StatusCode, Json<Link>)> {
-    Ok((StatusCode::CREATED, Json(daemon.create_login_link(&caller, new.job_id).await?)))
+    Ok((StatusCode::CREATED, Json(daemon.create_login_link(&caller, new).await?)))
 }

@@ -10,11 +10,15 @@ use axum::{
 };
 use hyper_util::rt::TokioIo;
 
-use super::{Answer, Daemon};
+use super::{Answer, Daemon, Route, handlers};
+
+pub fn routes() -> Vec<Route> {
+    handlers![connect_worker]
+}
 
 /// Upgrade to a worker's one connection
 #[utoipa::path(get, path = "/worker", responses((status = 101, description = "Upgraded to `anteroom-worker`")))]
-pub async fn connect_worker(
+async fn connect_worker(
     State(daemon): Daemon,
     Extension(caller): Extension<Caller>,
     mut request: Request,

@@ -5,7 +5,7 @@ use std::pin::pin;
 use anteroom_schema::{
     BuildId, Code, Error, Result,
     api::{Build, Job},
-    build::BuildStatus,
+    build::{BuildKind, BuildStatus},
 };
 use futures_util::TryStreamExt;
 
@@ -16,6 +16,8 @@ use crate::client::Client;
 pub async fn of_head(client: &Client, job: &Job) -> Result<Vec<Build>> {
     let Some(head) = &job.snapshot_id else { return Ok(Vec::new()) };
     let mut builds: Vec<Build> = client.list(&format!("/jobs/{}/builds?snapshotId={head}", job.id)).await?;
+    // A request for packages is about the next snapshot, not this one.
+    builds.retain(|build| build.kind != BuildKind::Dependencies);
     builds.sort_by_key(|build| build.kind);
     builds.dedup_by_key(|build| build.kind);
     Ok(builds)
@@ -31,17 +33,19 @@ pub async fn wait(client: &Client, id: &BuildId, title: &str) -> Result<Build> {
 /// Waits for each of the head's builds, and fails unless all of them pass.
 pub async fn wait_for_head(client: &Client, job: &Job) -> Result<()> {
     for build in of_head(client, job).await? {
-        let build = wait(client, &build.id, &format!("Running the {} build", build.kind)).await?;
-        if build.status != BuildStatus::Succeeded {
-            let detail = format!("the {} build did not pass: {}", build.kind, outcome(&build));
-            return Err(Error::new(
-                Code::BuildsFailed,
-                detail,
-                format!("Read `anteroom job logs {}`.", job.id),
-            ));
-        }
+        wait_to_pass(client, &build.id, &format!("Running the {} build", build.kind)).await?;
     }
     Ok(())
+}
+
+pub async fn wait_to_pass(client: &Client, id: &BuildId, title: &str) -> Result<()> {
+    let build = wait(client, id, title).await?;
+    if build.status == BuildStatus::Succeeded {
+        return Ok(());
+    }
+    let detail = format!("the {} build did not pass: {}", build.kind, outcome(&build));
+    let job = build.job_id.map_or("JOB".into(), |job| job.to_string());
+    Err(Error::new(Code::BuildsFailed, detail, format!("Read `anteroom job logs {job} --build {id}`.")))
 }
 
 /// Prints the log as it comes, until the build ends.

@@ -1,8 +1,9 @@
 //! The reviewer's diff, drawn for a terminal. No line of it is left out, and none can pose as another.
 
 use anteroom_schema::{
-    JobId, ObjectId, Result,
-    api::{Diff, DiffFile, LineKind},
+    JobId, Result,
+    api::{Diff, DiffFile, LandingCommit, LineKind},
+    exception::Origin,
 };
 use console::Style;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -10,18 +11,35 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::output::printable;
 use crate::client::Client;
 
-/// `style` decides whether colours show: `Style::new()` for stdout, with `for_stderr` for stderr.
-pub async fn render(client: &Client, job: &JobId, snapshot: &ObjectId, style: Style) -> Result<String> {
-    let diff: Diff = client.get(&format!("/jobs/{job}/diff?snapshotId={snapshot}&hunks=true")).await?;
+/// `range` is the diff's query. `style` decides whether colours show: add `for_stderr` for stderr.
+pub async fn render(client: &Client, job: &JobId, range: &str, style: &Style) -> Result<String> {
+    let diff: Diff = client.get(&format!("/jobs/{job}/diff?{range}&hunks=true")).await?;
     let mut text = String::new();
     for mut file in diff.files {
         if file.hunks.is_none() && !file.binary {
-            file =
-                client.get(&format!("/jobs/{job}/diff/{}?snapshotId={snapshot}", in_url(&file.path))).await?;
+            file = client.get(&format!("/jobs/{job}/diff/{}?{range}", in_url(&file.path))).await?;
         }
-        render_file(&file, &style, &mut text);
+        render_file(&file, style, &mut text);
     }
     Ok(text)
+}
+
+/// For files that came with their hunks.
+pub fn render_files(files: &[DiffFile], style: &Style) -> String {
+    let mut text = String::new();
+    files.iter().for_each(|file| render_file(file, style, &mut text));
+    text
+}
+
+/// Nothing for a job that lands as one commit.
+pub fn render_commits(commits: &[LandingCommit], style: &Style) -> String {
+    let heading = |title: String| format!("{}\n\n", style.clone().yellow().apply_to(printable(&title)));
+    let each = commits.iter().zip(1..).map(|(commit, number)| {
+        let summary = commit.summary.trim_end().replace('\n', "\n    ");
+        heading(format!("Commit {number} of {}: {summary}", commits.len()))
+            + &render_files(&commit.files, style)
+    });
+    each.chain(commits.last().map(|_| heading("The whole change:".into()))).collect()
 }
 
 pub fn in_url(path: impl ToString) -> String {
@@ -36,7 +54,12 @@ fn render_file(file: &DiffFile, plain: &Style, text: &mut String) {
         (true, Some(bytes)) => format!("binary, {bytes} bytes"),
         _ => format!("+{} -{}", file.additions, file.deletions),
     };
-    push(plain.clone().bold(), format!("{} {from}{} ({size})", file.status, file.path));
+    let origin = match file.origin {
+        Some(Origin::Grant(_)) => ", granted",
+        Some(Origin::Platform(_)) => ", written by Anteroom",
+        None => "",
+    };
+    push(plain.clone().bold(), format!("{} {from}{} ({size}{origin})", file.status, file.path));
     for hunk in file.hunks.iter().flatten() {
         push(plain.clone().cyan(), hunk.header.trim_end().into());
         for line in &hunk.lines {

@@ -12,19 +12,25 @@ struct Finding {
     ok: bool,
     detail: String,
     hint: Option<String>,
+    /// How long the sandbox took to start and end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    micros: Option<u64>,
 }
 
 pub(super) async fn run(context: &Context) -> Result<()> {
+    let sandbox = sandbox::probe().await;
+    let micros = sandbox.as_ref().ok().map(|protections| protections.start_micros);
     let mut results = vec![
         ("git".to_owned(), super::git().version()),
         ("data folder".into(), data_folder(context)),
         ("daemon".into(), daemon(context).await),
-        ("sandbox".into(), sandbox::probe().await.map(|protections| protections.to_string())),
+        ("sandbox".into(), sandbox.map(|protections| protections.to_string())),
     ];
     let builds = worker::diagnose(&super::worker::environment()).await;
     results.extend(builds.into_iter().map(|finding| (finding.subject, finding.result)));
 
-    let findings: Vec<_> = results.into_iter().map(Finding::from).collect();
+    let timed = |finding: Finding| Finding { micros: micros.filter(|_| finding.subject == "sandbox"), ..finding };
+    let findings: Vec<_> = results.into_iter().map(Finding::from).map(timed).collect();
     context.output.data(&findings, |findings| findings.iter().map(Finding::lines).collect());
     match findings.iter().filter(|finding| !finding.ok).count() {
         0 => Ok(()),
@@ -54,8 +60,8 @@ async fn daemon(context: &Context) -> Result<String> {
 impl From<(String, Result<String>)> for Finding {
     fn from((subject, result): (String, Result<String>)) -> Self {
         match result {
-            Ok(detail) => Self { subject, ok: true, detail, hint: None },
-            Err(error) => Self { subject, ok: false, detail: error.detail, hint: Some(error.hint) },
+            Ok(detail) => Self { subject, ok: true, detail, hint: None, micros: None },
+            Err(error) => Self { subject, ok: false, detail: error.detail, hint: Some(error.hint), micros: None },
         }
     }
 }

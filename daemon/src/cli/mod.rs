@@ -2,12 +2,18 @@
 
 mod approve;
 mod build;
+mod checkout;
+mod credential;
 mod demo;
 mod diff;
 mod doctor;
+mod hook;
 mod job;
 mod output;
+mod previews;
 mod project;
+mod releases;
+mod review;
 mod token;
 mod up;
 mod worker;
@@ -68,6 +74,14 @@ enum Command {
     Job(job::Command),
     /// Show a job's diff, ask for its phrase, and land that snapshot
     Approve(approve::Approve),
+    /// List, allow and deny what authors ask to change beyond the policy
+    #[command(subcommand)]
+    Grant(review::GrantCommand),
+    /// Read, write and answer review comments
+    #[command(subcommand)]
+    Comment(review::CommentCommand),
+    /// Publish a landed commit, and list, download or roll back releases
+    Release(releases::Release),
     /// Create and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -75,6 +89,10 @@ enum Command {
     Audit(project::Audit),
     /// Run a worker for the daemon at ANTEROOM_URL, with the worker token in ANTEROOM_TOKEN
     Worker(worker::Worker),
+    /// Act as git's credential helper, so that no token sits in a URL
+    Credential(credential::Credential),
+    #[command(hide = true)]
+    Hook(hook::Hook),
     /// Check that this machine can run Anteroom, and say how to mend what it cannot
     Doctor,
 }
@@ -116,6 +134,11 @@ impl Command {
             Self::Token(command) => command.run(context).await,
             Self::Audit(audit) => audit.run(context).await,
             Self::Worker(worker) => worker.run(context).await,
+            Self::Grant(command) => command.run(context).await,
+            Self::Comment(command) => command.run(context).await,
+            Self::Credential(credential) => credential.run(context).await,
+            Self::Hook(hook) => hook.run(context).await,
+            Self::Release(release) => release.run(context).await,
             Self::Doctor => doctor::run(context).await,
         }
     }

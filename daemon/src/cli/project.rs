@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use anteroom_gitops::Target;
 use anteroom_schema::{
     Code, Context as _, Error, Folder, JobId, ProjectName, Result,
-    api::{AuditEvent, NewProject, Project},
+    api::{AuditEvent, LeftOut, NewProject, Project},
     build::BuildStatus,
     config::ProjectConfig,
 };
 use clap::{Args, Subcommand};
+use serde::Serialize;
 
 use super::{
     Context, build,
@@ -21,7 +23,7 @@ use crate::{client::Client, parse};
 pub enum Command {
     /// Add an existing repository, and build its base
     Add {
-        /// The repository, or the project's folder inside it
+        /// The repository's path or URL, or the project's folder inside it
         repo: PathBuf,
         /// The project's name [default: the folder's]
         #[arg(long)]
@@ -47,7 +49,7 @@ pub enum Command {
     },
     /// List projects
     List,
-    /// Show a project
+    /// Show a project, with what its mirror leaves out and why
     Show {
         /// The project's name
         name: ProjectName,
@@ -58,6 +60,16 @@ pub enum Command {
         name: ProjectName,
         /// The whole new config, as TOML; `-` is standard input
         file: Option<PathBuf>,
+    },
+    /// Fetch a remote target now
+    Fetch {
+        /// The project's name
+        name: ProjectName,
+    },
+    /// Start a new mirror, so that no author can fetch what the target no longer has
+    Purge {
+        /// The project's name
+        name: ProjectName,
     },
     /// Remove a project that has no open job; its target stays
     Remove {
@@ -85,6 +97,14 @@ pub struct Audit {
     project: Option<ProjectName>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Shown {
+    #[serde(flatten)]
+    project: Project,
+    left_out: Option<Vec<LeftOut>>,
+}
+
 pub const DEFAULT_TEMPLATE: &str = "react-vite";
 
 impl Command {
@@ -107,7 +127,21 @@ impl Command {
                     [project.name.to_string(), project.recipe.clone(), project.branch.clone(), repo]
                 }))
             }),
-            Self::Show { name } => output.data(&client.get(&format!("/projects/{name}")).await?, describe),
+            Self::Show { name } => {
+                let project: Project = client.get(&format!("/projects/{name}")).await?;
+                // Only an admin is told where the target is, and only an admin may know what is hidden.
+                let left_out = match project.repo {
+                    Some(_) => Some(client.list(&format!("/projects/{name}/left-out")).await?),
+                    None => None,
+                };
+                output.data(&Shown { project, left_out }, Shown::describe);
+            }
+            Self::Fetch { name } => {
+                output.data(&client.act(&format!("/projects/{name}/fetch")).await?, describe)
+            }
+            Self::Purge { name } => {
+                output.data(&client.act(&format!("/projects/{name}/purge")).await?, describe)
+            }
             Self::Config { name, file } => {
                 let project: Project = match file {
                     Some(file) => {
@@ -133,6 +167,16 @@ impl Setup {
         let project = add(client, NewProject { config, ..new }).await?;
         context.output.data(&project, describe);
         if self.no_wait { Ok(()) } else { report_base_build(client, &project).await }
+    }
+}
+
+impl Shown {
+    fn describe(&self) -> String {
+        let left_out = self.left_out.iter().flatten().map(|entry| [entry.path.clone(), entry.detail.clone()]);
+        match table(left_out) {
+            none if none.is_empty() => describe(&self.project),
+            entries => format!("{}\nLeft out of the mirror:\n{entries}", describe(&self.project)),
+        }
     }
 }
 
@@ -185,7 +229,11 @@ pub async fn report_base_build(client: &Client, project: &Project) -> Result<()>
     Ok(())
 }
 
+/// The daemon has another working folder, so it needs a full path, or a URL.
 pub fn absolute(repo: &Path) -> Result<String> {
+    if let Some(url) = repo.to_str().filter(|url| Target::is_url(url) && !repo.exists()) {
+        return Ok(url.into());
+    }
     let refuse = |cause: &dyn std::fmt::Display| {
         let detail = format!("{} is not a repository: {cause}", repo.display());
         Error::new(Code::InvalidRepository, detail, "Give the path of a git repository on this machine.")
@@ -196,7 +244,13 @@ pub fn absolute(repo: &Path) -> Result<String> {
 
 /// The folder's name, with what a project's name cannot hold turned into dashes.
 pub fn name_for(repo: &str) -> ProjectName {
-    let folder = repo.trim_end_matches(".git").trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let folder = repo
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .trim_end_matches('/')
+        .rsplit(['/', ':'])
+        .next()
+        .unwrap_or_default();
     let words =
         folder.split(|character: char| !character.is_ascii_alphanumeric() && !"._".contains(character));
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
@@ -221,5 +275,6 @@ fn describe(project: &Project) -> String {
         ("branch", Some(project.branch.clone())),
         ("root", project.root.path().map(ToString::to_string)),
         ("recipe", Some(project.recipe.clone())),
+        ("git", Some(project.git_url.clone())),
     ])
 }

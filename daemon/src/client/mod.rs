@@ -78,13 +78,31 @@ impl Client {
         self.send(self.request(Method::DELETE, route)).await.map(drop)
     }
 
-    pub async fn get_patch(&self, route: &str) -> Result<Bytes> {
-        self.bytes(self.request(Method::GET, route).header(header::ACCEPT, api::DIFF_TYPE)).await
+    pub async fn get_patch(&self, route: &str, media_type: &str) -> Result<Bytes> {
+        self.bytes(self.request(Method::GET, route).header(header::ACCEPT, media_type)).await
+    }
+
+    pub async fn post_diff<T: DeserializeOwned>(&self, route: &str, diff: Vec<u8>) -> Result<T> {
+        self.json(self.request(Method::POST, route).header(header::CONTENT_TYPE, api::DIFF_TYPE).body(diff))
+            .await
+    }
+
+    pub async fn download(&self, route: &str) -> Result<impl Stream<Item = Result<Bytes>> + use<'_>> {
+        let response = self.send(self.request(Method::GET, route)).await?;
+        Ok(response.bytes_stream().map_err(|error| self.unreachable(&error)))
     }
 
     /// A build's events, from its first to its last.
     pub async fn events(&self, build: &BuildId) -> Result<impl Stream<Item = Result<BuildEvent>> + use<'_>> {
-        let response = self.send(self.request(Method::GET, &format!("/builds/{build}/events"))).await?;
+        self.stream(&format!("/builds/{build}/events")).await
+    }
+
+    /// The data of a route's server-sent events.
+    pub async fn stream<T: DeserializeOwned>(
+        &self,
+        route: &str,
+    ) -> Result<impl Stream<Item = Result<T>> + use<'_, T>> {
+        let response = self.send(self.request(Method::GET, route)).await?;
         let body = StreamReader::new(response.bytes_stream().map_err(std::io::Error::other));
         let lines = FramedRead::new(body, LinesCodec::new()).map_err(|error| self.unreachable(&error));
         Ok(lines.try_filter_map(|line| async move {

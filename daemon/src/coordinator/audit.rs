@@ -11,6 +11,7 @@ use anteroom_schema::{
 use super::{Coordinator, now};
 
 /// What a call says that it is about.
+#[derive(Clone)]
 pub enum Subject {
     Job(JobId),
     Project(ProjectName),
@@ -100,7 +101,7 @@ pub(super) fn event(actor: Option<&Caller>, action: impl ToString, detail: impl 
     detail.truncate(detail.floor_char_boundary(8 * 1024));
     AuditEvent {
         at: now(),
-        actor: actor.map_or("anteroom".into(), |caller| caller.name.clone()),
+        actor: name(actor),
         token_id: actor.map(|caller| caller.token_id.clone()),
         action: action.to_string(),
         project: None,
@@ -112,6 +113,10 @@ pub(super) fn event(actor: Option<&Caller>, action: impl ToString, detail: impl 
     }
 }
 
+pub(super) fn name(actor: Option<&Caller>) -> String {
+    actor.map_or("anteroom".into(), |caller| caller.name.clone())
+}
+
 /// These errors describe the daemon's machine, which is no author's business.
 fn without_host_paths(caller: &Caller, error: Error) -> Error {
     let detail = match error.code {
@@ -119,6 +124,7 @@ fn without_host_paths(caller: &Caller, error: Error) -> Error {
         Code::Internal => "the daemon failed",
         Code::StorageFull => "the daemon's disk is full",
         Code::InvalidRepository => "the project's target cannot be read",
+        Code::Unavailable => "the project's target cannot be reached",
         _ => return error,
     };
     Error::new(error.code, detail, "Tell the operator; `anteroom audit` and the daemon's log give the cause.")

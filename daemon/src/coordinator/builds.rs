@@ -3,7 +3,7 @@
 use anteroom_schema::{
     BuildId, Code, Error, JobId, ObjectId, Result,
     access::{Caller, Operation, Role},
-    api::{Build, Page, Paging},
+    api::{Build, BuildLog, NewBuild, Page, Paging},
     build::{BuildKind, BuildStatus},
     stage::{Event, Stage},
 };
@@ -12,32 +12,75 @@ use super::{
     Coordinator, blocking, not_found,
     transition::{Transition, Writes, new_build},
 };
-use crate::store::{BuildRow, JobRow};
+use crate::store::{BuildRow, Commit, JobRow};
 
 impl Coordinator {
-    pub async fn build(&self, caller: &Caller, job: &JobId, only: Option<BuildKind>) -> Result<Build> {
+    pub async fn build(&self, caller: &Caller, job: &JobId, new: NewBuild) -> Result<Build> {
         let mut transition = self.hold(job, Some(caller)).await?;
         match transition.job.stage {
             stage if stage.is_final() => return Err(stage.refuse("build")),
-            // It was validated when it was frozen, and a reviewer may need a build again.
-            Stage::AwaitingHumanApproval => (),
+            // A base needs no validation. A frozen job has had it, and a reviewer may need a build again.
+            stage if new.base || stage == Stage::AwaitingHumanApproval => (),
             _ => drop(self.require_valid_head(&mut transition).await?),
         }
+        let head = transition.job.head()?;
+        let snapshot = if new.base { head.own_base() } else { head.clone() };
         let mut first = None;
-        let kinds = self.build_kinds(&transition.job).await?;
-        for kind in kinds.into_iter().filter(|kind| only.is_none_or(|only| only == *kind)) {
-            let unfinished =
-                self.latest_build(&transition.job, kind).await?.filter(|build| !build.status.is_finished());
-            let build = unfinished.map_or_else(|| transition.queue_build(kind), Ok)?;
-            transition.note(Operation::Build, format!("{kind} build {}", build.id));
-            first.get_or_insert(build);
+        for kind in self.build_kinds(&transition.job).await? {
+            if new.kind.is_none_or(|only| only == kind) {
+                let build = self.ensure_build(&mut transition, &snapshot, kind, new.base).await?;
+                first.get_or_insert(build);
+            }
         }
         let first = first.ok_or_else(|| {
-            let detail = format!("the project's recipe has no {} build", only.unwrap_or(BuildKind::Preview));
+            let detail =
+                format!("the project's recipe has no {} build", new.kind.unwrap_or(BuildKind::Preview));
             Error::new(Code::Unsupported, detail, "The job can be reviewed and landed without one.")
         })?;
         self.commit(&mut transition).await?;
         Ok(self.show_build(first))
+    }
+
+    /// A build that is under way, or else a new one. With `once`, one that has passed or failed will do too.
+    async fn ensure_build(
+        &self,
+        transition: &mut Transition,
+        snapshot: &Commit,
+        kind: BuildKind,
+        once: bool,
+    ) -> Result<BuildRow> {
+        let will_do = |build: &BuildRow| match build.status {
+            BuildStatus::Succeeded | BuildStatus::Failed => once,
+            status => !status.is_finished(),
+        };
+        let latest = self.store.latest_build(&transition.job.id, &snapshot.id, kind).await?;
+        Ok(latest.filter(will_do).unwrap_or_else(|| {
+            let build = transition.queue_build(snapshot, kind);
+            transition.note(Operation::Build, format!("{kind} build {} of {:.12}", build.id, snapshot.id));
+            build
+        }))
+    }
+
+    /// What a build has printed after `cursor`, without waiting for more.
+    pub async fn get_build_log(
+        &self,
+        caller: &Caller,
+        id: &BuildId,
+        cursor: Option<&str>,
+    ) -> Result<BuildLog> {
+        const STRETCH: usize = 1 << 20;
+        let mut after = cursor.map_or(Ok(0), str::parse).map_err(|_| Paging::bad_cursor())?;
+        let over = self.visible_build(caller, id).await?.status.is_finished();
+        let mut text = String::new();
+        while text.len() < STRETCH {
+            let events = self.store.build_events(id, after).await?;
+            let Some((last, _)) = events.last() else {
+                return Ok(BuildLog { text, cursor: after.to_string(), complete: over });
+            };
+            after = *last;
+            text.extend(events.into_iter().filter_map(|(_, event)| event.text));
+        }
+        Ok(BuildLog { text, cursor: after.to_string(), complete: false })
     }
 
     pub async fn cancel_build(&self, caller: &Caller, id: &BuildId) -> Result<Build> {
@@ -57,35 +100,36 @@ impl Coordinator {
         snapshot: Option<&ObjectId>,
         paging: &Paging,
     ) -> Result<Page<Build>> {
-        let job = self.job(caller, job).await?;
-        Ok(self.store.builds(&job.id, snapshot, paging).await?.map(|build| self.show_build(build)))
+        let job = self.current_job(caller, job).await?;
+        let only = self.visible_mirror(caller, &job).await?;
+        Ok(self
+            .store
+            .builds(&job.id, snapshot, only.as_ref(), paging)
+            .await?
+            .map(|build| self.show_build(build)))
     }
 
     /// A build of a project's base is for admins: its summary may name hidden files.
     pub(super) async fn visible_build(&self, caller: &Caller, id: &BuildId) -> Result<BuildRow> {
         let build = self.store.build(id).await?.ok_or_else(|| not_found("build", id))?;
         let visible = match &build.job {
-            Some(job) => {
-                self.store.job(job).await?.is_some_and(|job| caller.sees_job(&job.project, &job.owner))
-            }
+            Some(job) => self.sees(caller, job, &build.snapshot.mirror).await?,
             None => caller.role == Role::Admin,
         };
         if visible { Ok(build) } else { Err(not_found("build", id)) }
     }
 
     pub(super) async fn build_kinds(&self, job: &JobRow) -> Result<Vec<BuildKind>> {
-        let (project, base) = (self.project(&job.project).await?, job.head()?.base.clone());
+        let (project, base) = (self.project_of(job).await?, job.head()?.base.clone());
         blocking(move || Ok(project.recipe(&base)?.builds())).await
-    }
-
-    pub(super) async fn latest_build(&self, job: &JobRow, kind: BuildKind) -> Result<Option<BuildRow>> {
-        self.store.latest_build(&job.id, &job.head()?.id, kind).await
     }
 
     /// Ends all of a job's unfinished builds, as part of a transition.
     pub(super) async fn end_builds(&self, transition: &mut Transition, status: BuildStatus) -> Result<()> {
         for build in self.store.unfinished_builds(Some(&transition.job.id)).await? {
-            transition.writes.save_build(BuildRow { status, ..build });
+            if transition.writes.build(&build.id).is_none() {
+                transition.writes.save_build(BuildRow { status, ..build });
+            }
         }
         Ok(())
     }
@@ -110,7 +154,10 @@ impl Coordinator {
         let build = writes.save_build(build);
         if status == BuildStatus::Expired && !build.retry {
             let again = new_build(&build.project, build.job.as_ref(), build.snapshot.clone(), build.kind);
-            writes.save_build(BuildRow { retry: true, ..again });
+            writes.save_build(BuildRow { retry: true, resolution: build.resolution.clone(), ..again });
+        }
+        if build.kind == BuildKind::Release && status.is_finished() {
+            self.release_built(&build, &mut writes).await?;
         }
         let Some(job) = &build.job else { return self.commit_writes(writes, None).await.map(|()| true) };
 
@@ -118,10 +165,20 @@ impl Coordinator {
         let mut transition = Transition::new(job, actor, lock);
         transition.writes = writes;
         if status.is_finished() {
-            transition.note(format!("build_{status}"), format!("{} build {}", build.kind, build.id));
+            let cause =
+                build.error_summary.as_ref().map(|summary| format!(": {summary}")).unwrap_or_default();
+            transition.note(format!("build_{status}"), format!("{} build {}{}", build.kind, build.id, cause));
         }
-        // A new snapshot makes older builds stale under this same lock, so this one is the head's.
-        if (status, build.kind) == (BuildStatus::Succeeded, BuildKind::Preview) {
+        let head = transition.job.head()?.clone();
+        let of_head = build.snapshot.id == head.id;
+        // A reviewer needs to know whether the job broke the check, or found it broken.
+        if of_head
+            && (status, build.kind) == (BuildStatus::Failed, BuildKind::Check)
+            && head.id != head.base.commit
+        {
+            self.ensure_build(&mut transition, &head.own_base(), BuildKind::Check, true).await?;
+        }
+        if of_head && (status, build.kind) == (BuildStatus::Succeeded, BuildKind::Preview) {
             transition.job.active_build = Some(build.id);
             transition.writes.moves_previews = true;
             if transition.job.stage == Stage::ReadyForReview {
@@ -142,6 +199,7 @@ impl Coordinator {
             status: build.status,
             error_summary: build.error_summary,
             usage: build.usage,
+            toolchain: build.toolchain,
             created_at: build.created_at,
             finished_at: build.finished_at,
         }

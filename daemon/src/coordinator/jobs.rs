@@ -1,55 +1,17 @@
-//! A job's life, apart from its snapshots and its landing: creation, validation, review and discard.
-
-use std::sync::Arc;
+//! A job's way to review and back: validation, the request for approval, withdrawal and discard.
 
 use anteroom_gitops::Validation;
 use anteroom_schema::{
-    Code, Error, Folder, JobId, ProjectName, Result,
-    access::{Caller, Operation},
-    api::{Job, NewJob},
+    Code, Error, JobId, Result,
+    access::Caller,
+    api::Job,
     build::{BuildKind, BuildStatus},
-    stage::{Event, Stage},
+    stage::Event,
 };
 
-use super::{
-    Coordinator, blocking, check_text, now, project::Project, projects::check_sees, random,
-    transition::Transition, unguessable,
-};
-use crate::store::{Commit, Head, JobRow, SnapshotRow};
+use super::{Coordinator, blocking, chores::Chore, transition::Transition};
 
 impl Coordinator {
-    pub async fn create_job(&self, caller: &Caller, name: &ProjectName, new: NewJob) -> Result<Job> {
-        check_sees(caller, name)?;
-        check_text("requirement", &new.requirement)?;
-        if new.requirement.trim().is_empty() {
-            return Err(Error::new(
-                Code::InvalidRequest,
-                "`requirement` is empty",
-                "Say what the change is for.",
-            ));
-        }
-        let _keeps_project = self.project_locks.shared(name.clone()).await;
-        let project = self.project(name).await?;
-        let job = new_job(caller, &project, new)?;
-        let (mirrored, scope) = (Arc::clone(&project), job.scope.clone());
-        let head = blocking(move || {
-            let base = mirrored.base()?;
-            Ok(Head { fingerprint: mirrored.mirror.fingerprint(&base, &scope)?, snapshot: base.into() })
-        });
-        let head = head.await?;
-
-        // The row comes before any file, so that a crash leaves a failed job and never an unknown folder.
-        let mut transition = self.admit(caller, &project, job).await?;
-        let (repository, first) = (project.repository(&transition.job.id), head.snapshot.clone());
-        if let Err(error) = blocking(move || repository.create(&first.id)).await {
-            self.abandon_creation(&mut transition, "its repository could not be written").await?;
-            return Err(error);
-        }
-        transition.advance(head, "The base".into());
-        transition.step(Event::Created, "")?;
-        self.finish(transition).await
-    }
-
     pub async fn validate(&self, caller: &Caller, id: &JobId) -> Result<Job> {
         let mut transition = self.hold(id, Some(caller)).await?;
         self.validate_head(&mut transition).await?;
@@ -64,12 +26,23 @@ impl Coordinator {
         if self.require_valid_head(&mut transition).await?.empty {
             return Err(Error::new(Code::EmptyChange, "the job changes nothing", "Send a patch first."));
         }
+        let head = transition.job.head()?.clone();
+        let resolving = self.store.latest_build(id, &head.id, BuildKind::Dependencies).await?;
+        if let Some(build) = resolving.filter(|build| !build.status.is_finished()) {
+            let hint = format!("Wait for build {} to make its snapshot, or cancel it.", build.id);
+            return Err(Error::new(
+                Code::BuildsPending,
+                "a request for packages is still being resolved",
+                hint,
+            ));
+        }
         for kind in self.build_kinds(&transition.job).await? {
-            if self.latest_build(&transition.job, kind).await?.is_none() {
-                transition.queue_build(kind)?;
+            if self.store.latest_build(id, &head.id, kind).await?.is_none() {
+                transition.queue_build(&head, kind);
             }
         }
         transition.step(Event::RequestApproval, "")?;
+        self.chores.add(Chore::Fetch(transition.job.project.clone(), transition.job.branch.clone()));
         self.finish(transition).await
     }
 
@@ -80,27 +53,25 @@ impl Coordinator {
     }
 
     pub async fn discard(&self, caller: &Caller, id: &JobId) -> Result<Job> {
-        let mut transition = self.hold_unsettled(id, Some(caller)).await?;
+        let mut transition = self.lock_job(id, Some(caller)).await?;
         match self.settle(&mut transition).await {
             // With the target gone for good, nothing else could ever end the job.
             Err(error) if error.code == Code::InvalidRepository => {
-                transition.job.landing = None;
-                transition.job.notice = Some(
-                    "A landing was cut off, and the target could not be read to tell whether it had moved."
-                        .into(),
-                );
+                let notice =
+                    "A landing was cut off, and the target could not be read to tell whether it had moved.";
+                (transition.job.landing, transition.job.notice) = (None, Some(notice.into()));
             }
             settled => settled?,
         }
         transition.step(Event::Discard, "")?;
-        self.end_builds(&mut transition, BuildStatus::Cancelled).await?;
+        self.wind_up(&mut transition).await?;
         self.finish(transition).await
     }
 
-    pub(super) async fn abandon_creation(&self, transition: &mut Transition, cause: &str) -> Result<()> {
-        transition.step(Event::CreationFailed, cause)?;
-        transition.job.notice = Some(format!("The job has no snapshot, because {cause}. Start a new one."));
-        self.commit(transition).await
+    /// Ends what a finished job still has going.
+    pub(super) async fn wind_up(&self, transition: &mut Transition) -> Result<()> {
+        self.end_builds(transition, BuildStatus::Cancelled).await?;
+        self.lapse_grants(transition).await
     }
 
     /// A head that fails is recorded as failed before the error is returned.
@@ -115,36 +86,17 @@ impl Coordinator {
 
     async fn validate_head(&self, transition: &mut Transition) -> Result<Validation> {
         transition.job.stage.after(Event::Validate)?;
-        let (project, job) = (self.project(&transition.job.project).await?, transition.job.clone());
-        let validation =
-            blocking(move || project.snapshot(&job.id, job.head()?).validate(&project.policy, &job.scope));
-        let validation = validation.await?;
+        let (project, job) = (self.project_of(&transition.job).await?, transition.job.clone());
+        let validation = blocking(move || project.head(&job)?.validate(&project.policy, &job.scope)).await?;
         transition.record_validation(&validation)?;
 
-        let preview = self.latest_build(&transition.job, BuildKind::Preview).await?;
-        let live = preview.is_some_and(|build| Some(build.id) == transition.job.active_build);
-        if live && validation.violations.is_empty() {
+        let job = &transition.job;
+        let preview = self.store.latest_build(&job.id, &job.head()?.id, BuildKind::Preview).await?;
+        if validation.violations.is_empty() && preview.is_some_and(|build| Some(build.id) == job.active_build)
+        {
             transition.step(Event::PreviewLive, "")?;
         }
         Ok(validation)
-    }
-
-    /// Saves a new job's row, unless its owner has too many open.
-    async fn admit(&self, caller: &Caller, project: &Project, job: JobRow) -> Result<Transition> {
-        let _counting = self.owner_locks.exclusive(job.owner.clone()).await;
-        let limit = project.row.config.limits.open_jobs;
-        if caller.only_jobs_of().is_some()
-            && self.store.count_open_jobs(&job.project, Some(&job.owner)).await? >= limit
-        {
-            let detail =
-                format!("this author has as many open jobs as `limits.open_jobs` allows, which is {limit}");
-            return Err(Error::new(Code::LimitReached, detail, "Discard the jobs that you no longer need."));
-        }
-        let lock = self.job_locks.exclusive(Some(job.id.clone())).await;
-        let mut transition = Transition::new(job, Some(caller), lock);
-        transition.note(Operation::CreateJob, transition.job.requirement.clone());
-        self.commit(&mut transition).await?;
-        Ok(transition)
     }
 
     /// Commits, lets go of the job, and answers with it.
@@ -155,19 +107,6 @@ impl Coordinator {
 }
 
 impl Transition {
-    /// Makes `head` the job's head, and adds it to the timeline.
-    pub fn advance(&mut self, head: Head, summary: String) {
-        let snapshot: Commit = head.snapshot.clone();
-        let parent = self.job.head.replace(head).map(|parent| parent.snapshot.id);
-        let created_by =
-            self.actor.as_ref().map_or_else(|| self.job.owner_name.clone(), |actor| actor.name.clone());
-        self.writes.push(
-            SnapshotRow { snapshot, parent, summary, created_by, created_at: now() }.insert(&self.job.id),
-        );
-        self.job.violations.clear();
-        self.job.notice = None;
-    }
-
     /// Validation builds nothing, so `validating` begins and ends inside one transaction.
     pub fn record_validation(&mut self, validation: &Validation) -> Result<()> {
         self.step(Event::Validate, "")?;
@@ -177,40 +116,4 @@ impl Transition {
             false => self.step(Event::ValidationFailed, Error::from(self.job.violations.clone()).detail),
         }
     }
-}
-
-fn new_job(caller: &Caller, project: &Project, new: NewJob) -> Result<JobRow> {
-    let root = &project.row.root;
-    let scope: Folder = new.scope.unwrap_or_else(|| root.clone());
-    if !root.covers(&scope) {
-        let hint = format!("Give a folder below {root}/, from the repository's top, or leave `scope` out.");
-        return Err(Error::new(
-            Code::InvalidRequest,
-            format!("the scope {scope:?} is outside the project"),
-            hint,
-        ));
-    }
-    let confirmation = match scope.path().filter(|_| scope != *root) {
-        Some(folder) => format!("APPLY {}", folder.name()),
-        None => format!("APPLY {}", project.row.name),
-    };
-    Ok(JobRow {
-        id: random().into(),
-        project: project.row.name.clone(),
-        owner: caller.token_id.clone(),
-        owner_name: caller.name.clone(),
-        requirement: new.requirement,
-        scope,
-        confirmation,
-        stage: Stage::Snapshotting,
-        head: None,
-        label: unguessable(),
-        active_build: None,
-        violations: Vec::new(),
-        notice: None,
-        landing: None,
-        landed_commit: None,
-        created_at: now(),
-        updated_at: now(),
-    })
 }

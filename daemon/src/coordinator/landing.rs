@@ -1,63 +1,58 @@
-//! Approval: the only way to the target. The journal is saved before anything there moves, and resolved before
+//! Landing: the only way to the target. The journal is saved before anything there moves, and resolved before
 //! the job takes another transition.
 
-use anteroom_gitops::{self as gitops, Approved, Recovery};
+use anteroom_gitops::{self as gitops, Recovery};
 use anteroom_schema::{
-    Code, Error, JobId, ObjectId, Result,
-    access::{Caller, Operation},
-    api::{Approval, Job},
-    build::BuildStatus,
+    Result,
+    access::Operation,
+    config::LandingConfig,
     stage::{Event, Stage},
 };
-use unicode_normalization::UnicodeNormalization;
 
-use super::{Coordinator, blocking, check_text, now, snapshots::check_is_head, transition::Transition};
-use crate::store::{JobRow, Landing};
+use super::{Coordinator, blocking, mirrors::Tip, now, transition::Transition};
+use crate::store::{Approved, Landed, Landing};
 
 impl Coordinator {
-    pub async fn approve(&self, caller: &Caller, id: &JobId, approval: Approval) -> Result<Job> {
-        caller.may(Operation::Approve)?;
-        let mut transition = self.hold(id, Some(caller)).await?;
-        let job = transition.job.clone();
-        job.stage.after(Event::Land)?;
-        check_phrase(&job, &approval.confirmation)?;
-        check_is_head(&job, &approval.snapshot_id, "The job changed after you loaded it. Review it again.")?;
-        let message = given("message", approval.message)?.unwrap_or_else(|| job.requirement.clone());
-        if let Some(refusal) = self.builds_refusal(&job).await? {
-            let reason = given("overrideReason", approval.override_reason)?.ok_or_else(|| refusal.clone())?;
-            transition.note("override_builds", format!("{reason} ({refusal})"));
-        }
-
-        let project = self.project(&job.project).await?;
+    /// The caller has checked the approval. If this fails, the job is as it was.
+    pub(super) async fn land(
+        &self,
+        transition: &mut Transition,
+        tip: &Tip,
+        approved: &Approved,
+    ) -> Result<()> {
+        let (project, job) = (tip.project.clone(), transition.job.clone());
+        job.packages.iter().try_for_each(|packages| packages.check(&project.row.config.dependencies))?;
+        let series = self.series(&project, &job).await?;
         let _target = self.target_locks.exclusive(project.mirror.target().identity()).await;
-        let approver = caller.name.clone();
+        let (message, approver) = (approved.message.clone(), approved.approver.name.clone());
         let prepared = blocking(move || {
-            let approved = Approved {
+            // A follow-up lands on the branch that is open as a pull request already.
+            let pull_request = project.row.config.landing.pull_request && job.branch == project.row.branch;
+            let approved = gitops::Approved {
                 job: &job.id,
                 scope: &job.scope,
                 message: &message,
                 approver: &approver,
                 time: now(),
+                options: &LandingConfig { pull_request, ..project.row.config.landing.clone() },
+                series: &series,
             };
-            gitops::Landing::prepare(&project.snapshot(&job.id, job.head()?), &project.policy, approved)
+            gitops::Landing::prepare(&project.head(&job)?, &project.policy, approved)
         });
         let landing = prepared.await?;
 
-        transition.job.landing =
-            Some(Landing { journal: landing.journal().clone(), approver: caller.clone() });
+        let journal = landing.journal().clone();
+        transition.job.landing = Some(Landing { journal, approver: approved.approver.clone() });
         transition.note(Operation::Approve, "");
-        self.commit(&mut transition).await?;
+        self.commit(transition).await?;
 
         match blocking(move || landing.commit()).await {
-            Ok(commit) => self.record_landed(&mut transition, commit).await?,
+            Ok(landed) => self.record_landed(transition, landed).await,
             Err(error) => {
-                self.recover(&mut transition).await?;
-                if transition.job.stage != Stage::Applied {
-                    return Err(error);
-                }
+                self.recover(transition).await?;
+                if transition.job.stage == Stage::Applied { Ok(()) } else { Err(error) }
             }
         }
-        Ok(self.show_job(transition.release()).await)
     }
 
     /// Finishes or gives up a landing that was cut off, if the job has one.
@@ -65,19 +60,19 @@ impl Coordinator {
         if transition.job.landing.is_none() {
             return Ok(());
         }
-        let project = self.project(&transition.job.project).await?;
-        let _target = self.target_locks.exclusive(project.mirror.target().identity()).await;
+        let target = self.target(&transition.job.project, &transition.job.branch).await?;
+        let _target = self.target_locks.exclusive(target.identity()).await;
         self.recover(transition).await
     }
 
     /// The caller holds the target's lock.
     async fn recover(&self, transition: &mut Transition) -> Result<()> {
         let Some(Landing { journal, approver }) = transition.job.landing.clone() else { return Ok(()) };
-        let project = self.project(&transition.job.project).await?;
-        match blocking(move || gitops::recover(project.mirror.target(), &journal)).await? {
-            Recovery::Applied { commit } => {
+        let target = self.target(&transition.job.project, &transition.job.branch).await?;
+        match blocking(move || gitops::recover(&target, &journal)).await? {
+            Recovery::Applied(landed) => {
                 transition.actor = Some(approver);
-                self.record_landed(transition, commit).await
+                self.record_landed(transition, landed).await
             }
             Recovery::NotLanded { notice } => {
                 transition.job.landing = None;
@@ -88,48 +83,14 @@ impl Coordinator {
         }
     }
 
-    async fn record_landed(&self, transition: &mut Transition, commit: ObjectId) -> Result<()> {
+    async fn record_landed(&self, transition: &mut Transition, landed: gitops::Landed) -> Result<()> {
+        let gitops::Landed { commit, branch, pull_request_url } = landed;
         transition.step(Event::Land, commit.to_string())?;
         tracing::info!(job = %transition.job.id, %commit, "landed");
         let job = &mut transition.job;
-        (job.landing, job.notice, job.landed_commit) = (None, None, Some(commit));
-        self.end_builds(transition, BuildStatus::Cancelled).await?;
+        (job.landing, job.notice, job.landed) =
+            (None, None, Some(Landed { commit, branch, pull_request_url }));
+        self.wind_up(transition).await?;
         self.commit(transition).await
     }
-
-    /// Why the head's builds do not allow a landing, if they do not. A failure outweighs a wait.
-    async fn builds_refusal(&self, job: &JobRow) -> Result<Option<Error>> {
-        const OVERRIDE: &str = "or approve with an override reason, which is audited.";
-        let mut pending = None;
-        for kind in self.build_kinds(job).await? {
-            let (detail, hint) = match self.latest_build(job, kind).await?.map(|build| build.status) {
-                Some(BuildStatus::Succeeded) => continue,
-                Some(status) if status.is_finished() => {
-                    let detail = format!("the snapshot's {kind} build ended as {status}");
-                    let hint = format!("Have the author mend it, build it again, {OVERRIDE}");
-                    return Ok(Some(Error::new(Code::BuildsFailed, detail, hint)));
-                }
-                Some(status) => (format!("the snapshot's {kind} build is still {status}"), "Wait for it"),
-                None => (format!("the snapshot has no {kind} build"), "Build it"),
-            };
-            pending.get_or_insert(Error::new(Code::BuildsPending, detail, format!("{hint}, {OVERRIDE}")));
-        }
-        Ok(pending)
-    }
-}
-
-/// A keyboard may compose an accent differently from the folder's name.
-fn check_phrase(job: &JobRow, typed: &str) -> Result<()> {
-    if typed.trim().nfc().eq(job.confirmation.trim().nfc()) {
-        return Ok(());
-    }
-    let hint = format!("Type `{}` exactly.", job.confirmation);
-    Err(Error::new(Code::WrongConfirmation, "that is not this job's phrase", hint))
-}
-
-/// Blank text counts as none.
-fn given(field: &str, text: Option<String>) -> Result<Option<String>> {
-    text.filter(|text| !text.trim().is_empty())
-        .map(|text| check_text(field, &text).map(|()| text))
-        .transpose()
 }

@@ -3,40 +3,44 @@
 use std::collections::HashMap;
 
 use anteroom_schema::{
-    JobId, ObjectId, ProjectName, Result,
-    access::Caller,
-    api::{Job, Page, Paging},
+    JobId, MirrorId, ObjectId, ProjectName, Result,
+    access::{Caller, Role},
+    api::{Job, JobFilter, Page, Paging},
 };
 
-use super::{Coordinator, blocking, not_found};
+use super::{Coordinator, blocking, not_found, random};
 use crate::store::JobRow;
 
 /// A target's tip: `Err` when the target cannot be read, `Ok(None)` when it has no commit.
-type Tip = Result<Option<ObjectId>>;
+type TargetTip = Result<Option<ObjectId>>;
 
 impl Coordinator {
     pub async fn get_job(&self, caller: &Caller, id: &JobId) -> Result<Job> {
-        Ok(self.show_job(self.job(caller, id).await?).await)
+        Ok(self.show_job(self.current_job(caller, id).await?).await)
     }
 
     pub async fn list_jobs(
         &self,
         caller: &Caller,
         project: Option<&ProjectName>,
+        filter: &JobFilter,
         paging: &Paging,
     ) -> Result<Page<Job>> {
         if let Some(name) = project {
             self.get_project(caller, name).await?;
         }
-        let rows =
-            self.store.jobs(project.or(caller.project.as_ref()), caller.only_jobs_of(), paging).await?;
+        let rows = self
+            .store
+            .jobs(project.or(caller.project.as_ref()), caller.only_jobs_of(), filter, paging)
+            .await?;
         let mut tips = HashMap::new();
         for job in &rows.items {
-            if !tips.contains_key(&job.project) {
-                tips.insert(job.project.clone(), self.tip(&job.project).await);
+            let branch = (job.project.clone(), job.branch.clone());
+            if !job.stage.is_final() && !tips.contains_key(&branch) {
+                tips.insert(branch, self.tip(job).await);
             }
         }
-        Ok(rows.map(|job| self.show_against(&tips[&job.project], job)))
+        Ok(rows.map(|job| self.show_against(tips.get(&(job.project.clone(), job.branch.clone())), job)))
     }
 
     pub(super) async fn job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
@@ -44,18 +48,46 @@ impl Coordinator {
         job.filter(|job| caller.sees_job(&job.project, &job.owner)).ok_or_else(|| not_found("job", id))
     }
 
-    pub(super) async fn show_job(&self, job: JobRow) -> Job {
-        self.show_against(&self.tip(&job.project).await, job)
+    /// The job as it is on the current mirror, for reading its snapshots.
+    pub(super) async fn current_job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
+        let job = self.job(caller, id).await?;
+        if !self.needs_replay(&job).await? {
+            return Ok(job);
+        }
+        // If it cannot move now, it can still be shown. Its snapshots stay out of reach.
+        Ok(self.hold(id, Some(caller)).await.map_or(job, |transition| transition.release()))
     }
 
-    async fn tip(&self, project: &ProjectName) -> Tip {
-        let project = self.project(project).await?;
-        blocking(move || project.mirror.target().tip()).await
+    /// Whether the caller may see something of a job's that rests on `mirror`.
+    pub(super) async fn sees(&self, caller: &Caller, job: &JobId, mirror: &MirrorId) -> Result<bool> {
+        match self.store.job(job).await?.filter(|job| caller.sees_job(&job.project, &job.owner)) {
+            Some(job) => self.sees_mirror(caller, &job.project, mirror).await,
+            None => Ok(false),
+        }
+    }
+
+    /// `Some` for a caller who sees only what rests on this mirror. A branch without one gets an id that matches
+    /// nothing.
+    pub(super) async fn visible_mirror(&self, caller: &Caller, job: &JobRow) -> Result<Option<MirrorId>> {
+        let current = self.rules(&job.project).await?.row.mirror_of(&job.branch).cloned();
+        Ok((caller.role != Role::Admin).then(|| current.unwrap_or_else(|| random().into())))
+    }
+
+    pub(super) async fn show_job(&self, job: JobRow) -> Job {
+        self.show_against(Some(&self.tip(&job).await), job)
+    }
+
+    async fn tip(&self, job: &JobRow) -> TargetTip {
+        let target = self.target(&job.project, &job.branch).await?;
+        blocking(move || target.tip()).await
     }
 
     /// `behind` is a hint, so a target that cannot be read leaves it false and the job readable.
-    fn show_against(&self, tip: &Tip, job: JobRow) -> Job {
-        let moved = matches!((tip, &job.head), (Ok(tip), Some(head)) if *tip != head.snapshot.base.target);
+    fn show_against(&self, tip: Option<&TargetTip>, job: JobRow) -> Job {
+        let moved =
+            matches!((tip, &job.head), (Some(Ok(tip)), Some(head)) if *tip != head.snapshot.base.target);
+        let base_snapshot_id = job.head().ok().map(|head| head.base.commit.clone());
+        let landed = job.landed.as_ref();
         let (snapshot_id, fingerprint) = job.head.map(|head| (head.snapshot.id, head.fingerprint)).unzip();
         Job {
             git_url: format!("{}/git/jobs/{}.git", self.origins.url(), job.id),
@@ -67,13 +99,22 @@ impl Coordinator {
             requirement: job.requirement,
             owner: job.owner_name,
             scope: job.scope,
+            branch: job.branch,
             stage: job.stage,
+            base_snapshot_id,
+            conflicts: job.conflicts,
+            packages: job.packages.map(|resolution| resolution.added).unwrap_or_default(),
+            pending_grant_ids: job.pending_grants,
+            approved_by: job.approval.map(|approval| approval.approver.name),
             snapshot_id,
             fingerprint,
             confirmation: job.confirmation,
             violations: job.violations,
             notice: job.notice,
-            landed_commit: job.landed_commit,
+            landed_commit: landed.map(|landed| landed.commit.clone()),
+            landed_branch: landed.and_then(|landed| landed.branch.clone()),
+            pull_request_url: landed.and_then(|landed| landed.pull_request_url.clone()),
+            reverts: job.reverts,
             created_at: job.created_at,
             updated_at: job.updated_at,
         }

@@ -9,6 +9,7 @@ use std::{
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
 pub type Exclusive = OwnedRwLockWriteGuard<()>;
+pub type Shared = OwnedRwLockReadGuard<()>;
 
 pub struct Locks<K>(Mutex<HashMap<K, Weak<RwLock<()>>>>);
 
@@ -23,7 +24,7 @@ impl<K: Hash + Eq> Locks<K> {
         self.get(key).write_owned().await
     }
 
-    pub async fn shared(&self, key: K) -> OwnedRwLockReadGuard<()> {
+    pub async fn shared(&self, key: K) -> Shared {
         self.get(key).read_owned().await
     }
 

@@ -3,20 +3,57 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use anteroom_proxy::{Login, Sessions};
-use anteroom_schema::{Digest, JobId, Result, TokenId, access::Caller, api::Link};
+use anteroom_schema::{
+    Code, Digest, Error, ProjectName, Result, TokenId,
+    access::{Caller, Operation, Role},
+    api::{Link, NewLoginLink, NewToken},
+};
 
-use super::{Coordinator, audit, now, unguessable};
+use super::{Coordinator, audit, now, tokens::is_current, unguessable};
 use crate::store::{LoginKind, LoginRow};
 
 impl Coordinator {
-    pub async fn create_login_link(&self, caller: &Caller, job: Option<JobId>) -> Result<Link> {
+    pub async fn create_login_link(&self, caller: &Caller, new: NewLoginLink) -> Result<Link> {
+        let NewLoginLink { job_id: job, reviewer, project } = new;
         if let Some(job) = &job {
             self.job(caller, job).await?;
         }
-        let (code, row) =
-            new_login(&caller.token_id, LoginKind::Link { job }, self.settings.login_link_seconds);
-        self.store.commit([row.insert()]).await?;
+        let token = match (reviewer, project) {
+            (Some(name), project) => self.reviewer_named(caller, name, project).await?,
+            (None, None) => caller.token_id.clone(),
+            (None, Some(_)) => {
+                return Err(Error::new(
+                    Code::InvalidRequest,
+                    "`project` limits a named reviewer",
+                    "Give `reviewer` too.",
+                ));
+            }
+        };
+        let (code, row) = new_login(&token, LoginKind::Link { job }, self.settings.login_link_seconds);
+        let event = audit::event(Some(caller), Operation::CreateLoginLink, format!("for token {token}"));
+        self.store.commit([row.insert(), event.into()]).await?;
         Ok(Link { url: self.origins.login_url(&code), expires_at: row.expires_at })
+    }
+
+    /// Nobody is told a new reviewer's secret: the token only gives their logins a name, and a way to be revoked.
+    async fn reviewer_named(
+        &self,
+        caller: &Caller,
+        name: String,
+        project: Option<ProjectName>,
+    ) -> Result<TokenId> {
+        caller.may(Operation::CreateToken)?;
+        let wanted = (Role::Reviewer, name.trim(), &project);
+        match self
+            .tokens
+            .find(|token| (token.role, &*token.name, &token.project) == wanted && is_current(token))
+        {
+            Some(known) => Ok(known.id),
+            None => {
+                let new = NewToken { role: Role::Reviewer, project, name: Some(name), expires_at: None };
+                Ok(self.create_token(caller, new).await?.details.id)
+            }
+        }
     }
 
     async fn login(&self, secret: &str) -> Result<Option<(LoginKind, Caller)>> {

@@ -1,7 +1,15 @@
 //! The coordinator owns every transition. Each interface is a thin adapter that calls it through `perform`.
 
+mod adding;
+mod approvals;
 mod audit;
 mod builds;
+mod carrying;
+mod chores;
+mod comments;
+mod creation;
+mod dependencies;
+mod grants;
 mod hidden_mentions;
 mod jobs;
 mod landing;
@@ -9,15 +17,21 @@ mod leases;
 mod listing;
 mod locks;
 mod logins;
+mod mirrors;
 mod previews;
 mod project;
 mod projects;
+mod push;
 mod queue;
 mod reads;
+mod releases;
+mod results;
+mod servers;
 mod snapshots;
 mod tokens;
 mod transition;
 mod watch;
+mod webhooks;
 
 use std::{
     collections::HashMap,
@@ -34,9 +48,10 @@ use anteroom_schema::{
 use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::audit::Subject;
+pub use self::{audit::Subject, push::Remote, reads::Export, watch::News};
 use self::{
-    leases::Leases, locks::Locks, previews::Sites, project::OpenProjects, tokens::Tokens, watch::Change,
+    chores::Chores, leases::Leases, locks::Locks, previews::Sites, project::OpenProjects, push::Pushes, servers::Servers,
+    tokens::Tokens, watch::Change,
 };
 use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
 
@@ -50,6 +65,7 @@ pub struct Coordinator {
     artifacts: Artifacts,
 
     // Locks are taken in this order. Builds of a project's base have no job, and share the lock `None`.
+    approval_locks: Locks<ProjectName>,
     project_locks: Locks<ProjectName>,
     owner_locks: Locks<TokenId>,
     job_locks: Locks<Option<JobId>>,
@@ -61,6 +77,9 @@ pub struct Coordinator {
     first_mirrors: Mutex<HashMap<ProjectName, Progress>>,
     leases: Leases,
     sites: Sites,
+    pushes: Pushes,
+    servers: Servers,
+    chores: Chores,
     changes: broadcast::Sender<Change>,
 
     /// Work that must not be cut off halfway.
@@ -82,6 +101,7 @@ impl Coordinator {
             preview_links: PreviewLinks::new(&store.key("previews", random()).await?, origins.clone()),
             artifacts: Artifacts::open(&data.artifacts())?,
             tokens: Tokens::new(store.all_tokens().await?),
+            approval_locks: Locks::default(),
             project_locks: Locks::default(),
             owner_locks: Locks::default(),
             job_locks: Locks::default(),
@@ -91,6 +111,9 @@ impl Coordinator {
             first_mirrors: Mutex::default(),
             leases: Leases::default(),
             sites: Sites::default(),
+            pushes: Pushes::open(&data)?,
+            servers: Servers::default(),
+            chores: Chores::default(),
             changes: broadcast::Sender::new(1024),
             work: TaskTracker::new(),
             settings,
@@ -102,11 +125,15 @@ impl Coordinator {
         });
         for job in coordinator.store.unsettled_jobs().await? {
             // One unreachable target must not keep every other project down. Its job stays frozen meanwhile.
-            if let Err(error) = coordinator.hold(&job.id, None).await {
+            let mut transition = coordinator.lock_job(&job.id, None).await?;
+            if let Err(error) = coordinator.settle(&mut transition).await {
                 tracing::error!(job = %job.id, error = error.detail, hint = error.hint, "could not settle a job");
             }
         }
         coordinator.expire_orphans().await?;
+        coordinator.find_chores().await?;
+        coordinator.start_webhooks().await?;
+        tokio::spawn(Arc::clone(&coordinator).do_chores());
         Ok(coordinator)
     }
 
@@ -161,4 +188,23 @@ fn check_text(field: &str, text: &str) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// The same, for text that must say something.
+fn check_prose(field: &str, text: &str) -> Result<()> {
+    if text.trim().is_empty() {
+        return Err(Error::new(
+            Code::InvalidRequest,
+            format!("`{field}` is empty"),
+            "Write a few words there.",
+        ));
+    }
+    check_text(field, text)
+}
+
+/// The same, for optional text. Blank counts as none.
+fn given(field: &str, text: Option<String>) -> Result<Option<String>> {
+    text.filter(|text| !text.trim().is_empty())
+        .map(|text| check_text(field, &text).map(|()| text))
+        .transpose()
 }

@@ -1,17 +1,25 @@
 //! Reading snapshots. They are immutable, so no read takes a lock.
 
-use anteroom_gitops::{self as gitops, Hunks};
+use anteroom_gitops::{self as gitops, Against, Hunks, Note};
 use anteroom_schema::{
-    JobId, ObjectId, RepoPath, Result,
-    access::Caller,
-    api::{Diff, DiffFile, FileContent, Page, Paging, Snapshot, SnapshotManifest},
+    Code, Error, Folder, JobId, ObjectId, RepoPath, Result,
+    access::{Caller, Role},
+    api::{
+        Diff, DiffFile, DiffRange, FileContent, FileEntry, LandingCommit, Page, Paging, Search, SearchMatch,
+        Side, Snapshot, SnapshotManifest,
+    },
 };
 
-use super::{Coordinator, blocking, not_found};
-use crate::store::SnapshotRow;
+use super::{Coordinator, blocking, chores::Chore, not_found, project::Project};
+use crate::store::{JobRow, SnapshotRow};
 
 /// How many lines of hunks come with the list of changed files. The rest are asked for file by file.
 const INLINE_LINES: usize = 5000;
+
+pub enum Export {
+    Diff,
+    Mailbox,
+}
 
 impl Coordinator {
     pub async fn list_snapshots(
@@ -20,12 +28,15 @@ impl Coordinator {
         job: &JobId,
         paging: &Paging,
     ) -> Result<Page<Snapshot>> {
-        Ok(self.store.snapshots(&self.job(caller, job).await?.id, paging).await?.map(show))
+        let job = self.current_job(caller, job).await?;
+        let only = self.visible_mirror(caller, &job).await?;
+        Ok(self.store.snapshots(&job.id, only.as_ref(), paging).await?.map(show))
     }
 
     pub async fn get_snapshot(&self, caller: &Caller, job: &JobId, id: ObjectId) -> Result<SnapshotManifest> {
-        let (row, files) = self.read_snapshot(caller, job, Some(id), |snapshot| snapshot.files()).await?;
-        Ok(SnapshotManifest { snapshot: show(row), files })
+        let (row, snapshot) =
+            self.open_snapshot(caller, &self.current_job(caller, job).await?, Some(&id)).await?;
+        Ok(SnapshotManifest { snapshot: show(row), files: blocking(move || snapshot.files()).await? })
     }
 
     pub async fn read_file(
@@ -33,20 +44,67 @@ impl Coordinator {
         caller: &Caller,
         job: &JobId,
         id: Option<ObjectId>,
+        side: Side,
         path: RepoPath,
     ) -> Result<FileContent> {
-        Ok(self.read_snapshot(caller, job, id, move |snapshot| snapshot.read(&path)).await?.1)
+        let job = self.current_job(caller, job).await?;
+        let (row, mut snapshot) = self.open_snapshot(caller, &job, id.as_ref()).await?;
+        if side == Side::Old {
+            snapshot = self
+                .project_at(&job.project, &row.snapshot.mirror)
+                .await?
+                .snapshot(&job.id, &row.snapshot.own_base());
+        }
+        blocking(move || snapshot.read(&path)).await
+    }
+
+    pub async fn list_files(
+        &self,
+        caller: &Caller,
+        job: &JobId,
+        id: Option<ObjectId>,
+        folder: Folder,
+        paging: Paging,
+    ) -> Result<Page<FileEntry>> {
+        let after = paging
+            .cursor
+            .as_deref()
+            .map(str::parse::<RepoPath>)
+            .transpose()
+            .map_err(|_| Paging::bad_cursor())?;
+        let (_, snapshot) =
+            self.open_snapshot(caller, &self.current_job(caller, job).await?, id.as_ref()).await?;
+        blocking(move || snapshot.list(&folder, after.as_ref(), paging.size())).await
+    }
+
+    pub async fn search_files(
+        &self,
+        caller: &Caller,
+        job: &JobId,
+        id: Option<ObjectId>,
+        search: Search,
+        paging: Paging,
+    ) -> Result<Page<SearchMatch>> {
+        let (_, snapshot) =
+            self.open_snapshot(caller, &self.current_job(caller, job).await?, id.as_ref()).await?;
+        blocking(move || snapshot.search(&search, paging.cursor.as_deref(), paging.size())).await
     }
 
     pub async fn get_diff(
         &self,
         caller: &Caller,
         job: &JobId,
-        id: Option<ObjectId>,
+        range: &DiffRange,
         hunks: bool,
     ) -> Result<Diff> {
+        let job = self.current_job(caller, job).await?;
+        // A review has begun, and should know whether a remote target has moved.
+        if caller.role.includes(Role::Reviewer) && !job.stage.is_final() {
+            self.chores.add(Chore::Fetch(job.project.clone(), job.branch.clone()));
+        }
         let hunks = if hunks { Hunks::Within { lines: INLINE_LINES } } else { Hunks::None };
-        let (row, files) = self.read_snapshot(caller, job, id, move |snapshot| snapshot.diff(hunks)).await?;
+        let (row, files) =
+            self.compare(caller, &job, range, move |snapshot, against| snapshot.diff(against, hunks)).await?;
         Ok(Diff { snapshot_id: row.snapshot.id, files })
     }
 
@@ -54,32 +112,122 @@ impl Coordinator {
         &self,
         caller: &Caller,
         job: &JobId,
-        id: Option<ObjectId>,
+        range: &DiffRange,
         path: RepoPath,
     ) -> Result<DiffFile> {
-        let diff = move |snapshot: gitops::Snapshot| {
-            snapshot.diff(Hunks::Of(&path))?.pop().ok_or_else(|| not_found("changed file", &path))
+        let diff = move |snapshot: &gitops::Snapshot, against: Against<'_>| {
+            snapshot.diff(against, Hunks::Of(&path))?.pop().ok_or_else(|| not_found("changed file", &path))
         };
-        Ok(self.read_snapshot(caller, job, id, diff).await?.1)
+        Ok(self.compare(caller, &self.current_job(caller, job).await?, range, diff).await?.1)
     }
 
-    pub async fn export_diff(&self, caller: &Caller, job: &JobId, id: Option<ObjectId>) -> Result<Vec<u8>> {
-        Ok(self.read_snapshot(caller, job, id, |snapshot| snapshot.export()).await?.1)
+    pub async fn export_diff(
+        &self,
+        caller: &Caller,
+        job: &JobId,
+        range: &DiffRange,
+        form: Export,
+    ) -> Result<Vec<u8>> {
+        let job = self.current_job(caller, job).await?;
+        let JobRow { requirement, owner_name, created_at, .. } = job.clone();
+        let export = move |snapshot: &gitops::Snapshot, against: Against<'_>| match (form, against) {
+            (Export::Diff, against) => snapshot.export(against),
+            (Export::Mailbox, Against::Base) => {
+                snapshot.export_mail(Note { summary: &requirement, author: &owner_name, time: created_at })
+            }
+            _ => Err(Error::new(
+                Code::InvalidRequest,
+                "a mailbox holds a job's whole change",
+                "Leave `from` and `since` out.",
+            )),
+        };
+        Ok(self.compare(caller, &job, range, export).await?.1)
     }
 
-    /// Only a snapshot in this job's own timeline can be named; by default it is the head.
-    async fn read_snapshot<T: Send + 'static>(
+    /// The commits that the snapshot would land as, each with all its hunks, when the project keeps snapshots.
+    pub async fn list_commits(
         &self,
         caller: &Caller,
         job: &JobId,
         id: Option<ObjectId>,
-        read: impl FnOnce(gitops::Snapshot) -> Result<T> + Send + 'static,
-    ) -> Result<(SnapshotRow, T)> {
-        let job = self.job(caller, job).await?;
-        let id = id.as_ref().map_or_else(|| job.head().map(|head| &head.id), Ok)?;
+    ) -> Result<Page<LandingCommit>> {
+        let job = self.current_job(caller, job).await?;
+        let (row, snapshot) = self.open_snapshot(caller, &job, id.as_ref()).await?;
+        let series = self.series(&self.project_at(&job.project, &row.snapshot.mirror).await?, &job).await?;
+        let commits = match series.is_empty() {
+            true => Vec::new(),
+            false => blocking(move || snapshot.commits(&series, Hunks::Within { lines: usize::MAX })).await?,
+        };
+        let items = commits.into_iter().map(|(snapshot_id, summary, files)| LandingCommit {
+            snapshot_id,
+            summary,
+            files,
+        });
+        Ok(Page { items: items.collect(), next_cursor: None })
+    }
+
+    /// The timeline with its summaries if the project keeps snapshots, and otherwise nothing.
+    pub(super) async fn series(
+        &self,
+        project: &Project,
+        job: &JobRow,
+    ) -> Result<Vec<(gitops::Snapshot, String)>> {
+        if !project.row.config.landing.keep_snapshots {
+            return Ok(Vec::new());
+        }
+        let timeline = self.store.timeline(&job.id, &project.mirror_id).await?;
+        Ok(timeline.into_iter().map(|row| (project.snapshot(&job.id, &row.snapshot), row.summary)).collect())
+    }
+
+    /// Only a snapshot in this job's own timeline can be named; by default it is the head.
+    pub(super) async fn open_snapshot(
+        &self,
+        caller: &Caller,
+        job: &JobRow,
+        id: Option<&ObjectId>,
+    ) -> Result<(SnapshotRow, gitops::Snapshot)> {
+        let id = id.map_or_else(|| job.head().map(|head| &head.id), Ok)?;
         let row = self.store.snapshot(&job.id, id).await?.ok_or_else(|| not_found("snapshot", id))?;
-        let snapshot = self.project(&job.project).await?.snapshot(&job.id, &row.snapshot);
-        Ok((row, blocking(move || read(snapshot)).await?))
+        if !self.sees_mirror(caller, &job.project, &row.snapshot.mirror).await? {
+            let hint = "It is from before the project's new mirror, so only an admin can read it.";
+            return Err(Error { hint: hint.into(), ..not_found("snapshot", id) });
+        }
+        let snapshot =
+            self.project_at(&job.project, &row.snapshot.mirror).await?.snapshot(&job.id, &row.snapshot);
+        Ok((row, snapshot))
+    }
+
+    async fn compare<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        job: &JobRow,
+        range: &DiffRange,
+        read: impl FnOnce(&gitops::Snapshot, Against<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<(SnapshotRow, T)> {
+        let invalid = |detail: &str, hint: &str| Err(Error::new(Code::InvalidRequest, detail, hint));
+        let (row, snapshot) = self.open_snapshot(caller, job, range.snapshot_id.as_ref()).await?;
+        let other = match (&range.from, &range.since) {
+            (None, None) => None,
+            (Some(_), Some(_)) => {
+                return invalid("`from` and `since` exclude each other", "Give one of them.");
+            }
+            (Some(id), None) | (None, Some(id)) => match self.open_snapshot(caller, job, Some(id)).await? {
+                (other, files) if other.snapshot.mirror == row.snapshot.mirror => Some(files),
+                _ => {
+                    return invalid(
+                        "those snapshots belong to different mirrors",
+                        "Compare each with its base.",
+                    );
+                }
+            },
+        };
+        let since = range.since.is_some();
+        let compare = move || match &other {
+            None => read(&snapshot, Against::Base),
+            Some(other) if since => read(&snapshot, Against::Since(other)),
+            Some(other) => read(&snapshot, Against::Snapshot(other)),
+        };
+        Ok((row, blocking(compare).await?))
     }
 }
 
@@ -87,6 +235,7 @@ fn show(row: SnapshotRow) -> Snapshot {
     Snapshot {
         snapshot_id: row.snapshot.id,
         parent_snapshot_id: row.parent,
+        base_snapshot_id: row.snapshot.base.commit,
         created_at: row.created_at,
         created_by: row.created_by,
         patch_summary: row.summary,

@@ -17,12 +17,12 @@ pub(super) struct Tokens(RwLock<Live>);
 #[derive(Default)]
 struct Live {
     ids: HashMap<Digest, TokenId>,
-    callers: HashMap<TokenId, Caller>,
+    tokens: HashMap<TokenId, Token>,
 }
 
 impl Coordinator {
     pub async fn create_token(&self, caller: &Caller, new: NewToken) -> Result<CreatedToken> {
-        let NewToken { role, project, name } = new;
+        let NewToken { role, project, name, expires_at } = new;
         let invalid = |detail: &str, hint: &str| Err(Error::new(Code::InvalidRequest, detail, hint));
         match (role, &project) {
             (Role::Author, None) => {
@@ -36,6 +36,9 @@ impl Coordinator {
             }
             _ => (),
         }
+        if expires_at.is_some_and(|end| end <= now()) {
+            return invalid("`expiresAt` is in the past", "Give a later time, or leave it out.");
+        }
         let id = TokenId::from(random());
         let name = name.map_or_else(|| format!("{role}-{:.6}", id), |name| name.trim().into());
         if name.is_empty() || name.len() > 100 || name.chars().any(char::is_control) {
@@ -43,7 +46,7 @@ impl Coordinator {
         }
         let _keeps_project = match &project {
             Some(project) => {
-                Some((self.project_locks.shared(project.clone()).await, self.project_row(project).await?))
+                Some((self.project_locks.shared(project.clone()).await, self.rules(project).await?))
             }
             None => None,
         };
@@ -53,7 +56,7 @@ impl Coordinator {
         let event = AuditEvent { project: project.clone(), ..event };
         let row = TokenRow {
             hash: Digest::of(&secret),
-            token: Token { id, name, role, project, created_at: now() },
+            token: Token { id, name, role, project, created_at: now(), expires_at },
         };
         self.store.commit([row.insert(), event.into()]).await?;
         self.tokens.insert(row.hash, row.token.clone());
@@ -65,13 +68,13 @@ impl Coordinator {
     }
 
     pub async fn revoke_token(&self, caller: &Caller, id: &TokenId) -> Result<()> {
-        let revoked = self.tokens.caller(id).filter(|holder| *id != local_id(holder.role));
+        let revoked = self.tokens.find(|token| token.id == *id && *id != local_id(token.role));
         let revoked = revoked.ok_or_else(|| not_found("token", id))?;
         let event = audit::event(Some(caller), Operation::RevokeToken, format!("{id}: {}", revoked.name));
         self.store
             .commit([TokenRow::delete(id), AuditEvent { project: revoked.project, ..event }.into()])
             .await?;
-        self.tokens.remove(|holder| holder.token_id == *id);
+        self.tokens.remove(|token| token.id == *id);
         Ok(())
     }
 
@@ -79,7 +82,8 @@ impl Coordinator {
     /// its id is the same at every start, so that its jobs and logins carry over.
     pub fn local_token(&self, role: Role, name: String) -> String {
         let secret = secret();
-        let token = Token { id: local_id(role), name, role, project: None, created_at: now() };
+        let token =
+            Token { id: local_id(role), name, role, project: None, created_at: now(), expires_at: None };
         self.tokens.insert(Digest::of(&secret), token);
         secret
     }
@@ -93,33 +97,45 @@ impl Tokens {
     }
 
     pub fn authenticate(&self, secret: &str) -> Option<Caller> {
-        let live = self.0.read().unwrap();
-        live.callers.get(live.ids.get(&Digest::of(secret))?).cloned()
+        let id = self.0.read().unwrap().ids.get(&Digest::of(secret)).cloned()?;
+        self.caller(&id)
     }
 
     pub fn caller(&self, id: &TokenId) -> Option<Caller> {
-        self.0.read().unwrap().callers.get(id).cloned()
+        let live = self.0.read().unwrap();
+        let Token { id, name, role, project, .. } =
+            live.tokens.get(id).filter(|token| is_current(token))?.clone();
+        Some(Caller { token_id: id, name, role, project })
     }
 
     pub fn is_live(&self, id: &TokenId) -> bool {
-        self.0.read().unwrap().callers.contains_key(id)
+        self.0.read().unwrap().tokens.get(id).is_some_and(is_current)
+    }
+
+    /// It may have expired.
+    pub fn find(&self, wanted: impl Fn(&Token) -> bool) -> Option<Token> {
+        self.0.read().unwrap().tokens.values().find(|token| wanted(token)).cloned()
     }
 
     pub fn remove_project(&self, project: &ProjectName) {
-        self.remove(|holder| holder.project.as_ref() == Some(project));
+        self.remove(|token| token.project.as_ref() == Some(project));
     }
 
-    fn insert(&self, hash: Digest, Token { id, name, role, project, .. }: Token) {
+    fn insert(&self, hash: Digest, token: Token) {
         let mut live = self.0.write().unwrap();
-        live.ids.insert(hash, id.clone());
-        live.callers.insert(id.clone(), Caller { token_id: id, name, role, project });
+        live.ids.insert(hash, token.id.clone());
+        live.tokens.insert(token.id.clone(), token);
     }
 
-    fn remove(&self, revoked: impl Fn(&Caller) -> bool) {
-        let Live { ids, callers } = &mut *self.0.write().unwrap();
-        callers.retain(|_, caller| !revoked(caller));
-        ids.retain(|_, id| callers.contains_key(id));
+    fn remove(&self, revoked: impl Fn(&Token) -> bool) {
+        let Live { ids, tokens } = &mut *self.0.write().unwrap();
+        tokens.retain(|_, token| !revoked(token));
+        ids.retain(|_, id| tokens.contains_key(id));
     }
+}
+
+pub(super) fn is_current(token: &Token) -> bool {
+    token.expires_at.is_none_or(|end| now() < end)
 }
 
 /// The prefix lets secret scanners know one.

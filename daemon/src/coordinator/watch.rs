@@ -15,8 +15,26 @@ use crate::store::JobRow;
 
 #[derive(Clone)]
 pub(super) enum Change {
-    Job { id: JobId, project: ProjectName, owner: TokenId },
+    Job {
+        id: JobId,
+        project: ProjectName,
+        owner: TokenId,
+    },
     Build(BuildId),
+    Log {
+        build: BuildId,
+        job: Option<JobId>,
+    },
+    PreviewLog(JobId),
+    /// The project's target has moved, so its jobs may be behind.
+    Target(ProjectName),
+}
+
+/// What a caller who watches all its jobs is told.
+pub enum News {
+    Job(JobChanged),
+    Log(JobChanged),
+    Target(ProjectName),
 }
 
 /// A reader's place in one build's events.
@@ -31,16 +49,26 @@ struct Reader {
 
 impl Coordinator {
     /// Ends if the reader falls behind, which tells it to read everything again.
-    pub fn watch_jobs(self: &Arc<Self>, caller: Caller) -> impl Stream<Item = JobChanged> + use<> {
+    pub fn watch_jobs(self: &Arc<Self>, caller: Caller) -> impl Stream<Item = News> + use<> {
         let start = (Arc::clone(self), self.changes.subscribe(), caller);
         let changes = stream::unfold(start, |(coordinator, mut changes, caller)| async move {
             loop {
-                match changes.recv().await.ok().filter(|_| coordinator.tokens.is_live(&caller.token_id))? {
+                let change =
+                    changes.recv().await.ok().filter(|_| coordinator.tokens.is_live(&caller.token_id))?;
+                let news = match change {
                     Change::Job { id, project, owner } if caller.sees_job(&project, &owner) => {
-                        return Some((JobChanged { job_id: id }, (coordinator, changes, caller)));
+                        News::Job(JobChanged { job_id: id, build_id: None })
                     }
-                    _ => (),
-                }
+                    Change::Log { build, job: Some(id) } if coordinator.job(&caller, &id).await.is_ok() => {
+                        News::Log(JobChanged { job_id: id, build_id: Some(build) })
+                    }
+                    Change::PreviewLog(id) if coordinator.job(&caller, &id).await.is_ok() => {
+                        News::Log(JobChanged { job_id: id, build_id: None })
+                    }
+                    Change::Target(project) if caller.sees_project(&project) => News::Target(project),
+                    _ => continue,
+                };
+                return Some((news, (coordinator, changes, caller)));
             }
         });
         changes.take_until(self.stop.clone().cancelled_owned())
@@ -97,6 +125,6 @@ impl Change {
     }
 
     fn is_of(&self, build: &BuildId) -> bool {
-        matches!(self, Self::Build(changed) if changed == build)
+        matches!(self, Self::Build(changed) | Self::Log { build: changed, .. } if changed == build)
     }
 }

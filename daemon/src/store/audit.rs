@@ -18,6 +18,12 @@ impl From<AuditEvent> for Statement {
 }
 
 impl Store {
+    /// The next few of a project's events after the one numbered `after`, each with its own number.
+    pub async fn audit_after(&self, project: &ProjectName, after: i64) -> Result<Vec<(i64, AuditEvent)>> {
+        let select = "SELECT record, seq FROM audit WHERE project = $1 AND seq > $2 ORDER BY seq LIMIT 100";
+        self.numbered(Statement::new(select).text(project).number(after)).await
+    }
+
     pub async fn audit(
         &self,
         project: Option<&ProjectName>,

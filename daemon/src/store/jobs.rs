@@ -1,10 +1,15 @@
 //! Jobs and their snapshots. A job's row is the truth about its head; its repository's ref follows the row.
 
-use anteroom_gitops::{Base, Journal};
+use std::collections::BTreeSet;
+
+use anteroom_gitops::{Base, Journal, Stored};
 use anteroom_schema::{
-    BuildId, Digest, Error, Folder, JobId, ObjectId, ProjectName, Result, Timestamp, TokenId,
+    BuildId, Digest, Error, Folder, GrantId, JobId, MirrorId, ObjectId, ProjectName, RepoPath, Result,
+    Timestamp, TokenId,
     access::Caller,
-    api::{Page, Paging},
+    api::{JobFilter, Page, Paging, PatchOperation},
+    exception::Exceptions,
+    packages::{Package, PackageRequest},
     stage::Stage,
     violation::Violation,
 };
@@ -16,12 +21,16 @@ use super::{Order, Statement, Store};
 pub struct JobRow {
     pub id: JobId,
     pub project: ProjectName,
+    pub branch: String,
     pub owner: TokenId,
     pub owner_name: String,
     pub requirement: String,
     pub scope: Folder,
     /// The phrase that approves it.
     pub confirmation: String,
+    /// Its owner's later pushes with this topic update it.
+    pub topic: Option<String>,
+    pub reverts: Option<JobId>,
     pub stage: Stage,
     /// `None` until the job's repository exists.
     pub head: Option<Head>,
@@ -29,9 +38,15 @@ pub struct JobRow {
     pub label: String,
     pub active_build: Option<BuildId>,
     pub violations: Vec<Violation>,
+    pub conflicts: Vec<RepoPath>,
+    /// The request behind the head's platform-written files.
+    pub packages: Option<Resolution>,
+    pub pending_grants: Vec<GrantId>,
     pub notice: Option<String>,
+    /// An approval with `refresh` that waits for its turn and its builds.
+    pub approval: Option<Approved>,
     pub landing: Option<Landing>,
-    pub landed_commit: Option<ObjectId>,
+    pub landed: Option<Landed>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -48,6 +63,29 @@ pub struct Commit {
     pub id: ObjectId,
     pub tree: ObjectId,
     pub base: Base,
+    pub mirror: MirrorId,
+    pub exceptions: Exceptions,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Approved {
+    pub approver: Caller,
+    pub message: String,
+    pub at: Timestamp,
+}
+
+/// A request for packages, with the rest of the patch that it came in.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Resolution {
+    pub request: PackageRequest,
+    /// The names that a reviewer allowed.
+    pub granted: BTreeSet<String>,
+    pub added: Vec<Package>,
+    pub summary: String,
+    pub author: String,
+    pub operations: Vec<PatchOperation>,
+    /// What the same grant allowed of those operations.
+    pub exceptions: Exceptions,
 }
 
 /// A landing that has begun, and whose end is not recorded yet.
@@ -55,6 +93,13 @@ pub struct Commit {
 pub struct Landing {
     pub journal: Journal,
     pub approver: Caller,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landed {
+    pub commit: ObjectId,
+    pub branch: Option<String>,
+    pub pull_request_url: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,9 +111,26 @@ pub struct SnapshotRow {
     pub created_at: Timestamp,
 }
 
-impl From<Base> for Commit {
-    fn from(base: Base) -> Self {
-        Self { id: base.commit.clone(), tree: base.tree.clone(), base }
+impl Commit {
+    /// A base as a snapshot that changes nothing.
+    pub fn of_base(base: &Base, mirror: &MirrorId) -> Self {
+        let stored =
+            Stored { commit: base.commit.clone(), tree: base.tree.clone(), exceptions: Exceptions::new() };
+        Self::new(stored, base, mirror)
+    }
+
+    pub fn new(stored: Stored, base: &Base, mirror: &MirrorId) -> Self {
+        let Stored { commit: id, tree, exceptions } = stored;
+        Self { id, tree, base: base.clone(), mirror: mirror.clone(), exceptions }
+    }
+
+    pub fn own_base(&self) -> Self {
+        Self::of_base(&self.base, &self.mirror)
+    }
+
+    /// A snapshot on the same base.
+    pub fn followed_by(&self, stored: Stored) -> Self {
+        Self::new(stored, &self.base, &self.mirror)
     }
 }
 
@@ -81,31 +143,48 @@ impl JobRow {
         let state = match self.stage {
             stage if stage == Stage::Snapshotting || self.landing.is_some() => "unsettled",
             stage if stage.is_final() => "finished",
+            _ if self.approval.is_some() => "approved",
             _ => "open",
         };
+        let waits_for_approval = self.stage == Stage::AwaitingHumanApproval && self.approval.is_none();
         Statement::new(
-            "INSERT INTO jobs (id, seq, project, owner, label, state, record) VALUES ($1, $2, $3, $4, $5, $6, $7)
-             ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record",
+            "INSERT INTO jobs
+                 (id, seq, project, owner, label, topic, owner_name, words, state, stage, waiting, mirror, record)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+             ON CONFLICT (id) DO UPDATE SET state = excluded.state, stage = excluded.stage,
+                 waiting = excluded.waiting, mirror = excluded.mirror, record = excluded.record",
         )
         .text(&self.id)
         .seq()
         .text(&self.project)
         .text(&self.owner)
         .text(&self.label)
+        .nullable(self.topic.as_ref())
+        .text(&self.owner_name)
+        .text(format!("{} {} {}", self.id, self.owner_name, self.requirement).to_lowercase())
         .text(state)
+        .text(self.stage)
+        .number((waits_for_approval || !self.pending_grants.is_empty()).into())
+        .nullable(self.head().ok().map(|head| &head.mirror))
         .record(self)
     }
 }
 
 impl SnapshotRow {
+    /// A push may make an earlier snapshot the head again. It keeps its first place in the timeline.
     pub fn insert(&self, job: &JobId) -> Statement {
-        Statement::new("INSERT INTO snapshots (job, id, seq, record) VALUES ($1, $2, $3, $4)")
-            .text(job)
-            .text(&self.snapshot.id)
-            .seq()
-            .record(self)
+        Statement::new(
+            "INSERT INTO snapshots (job, id, seq, mirror, record) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        )
+        .text(job)
+        .text(&self.snapshot.id)
+        .seq()
+        .text(&self.snapshot.mirror)
+        .record(self)
     }
 }
+
+const OPEN: &str = "state IN ('open', 'approved', 'unsettled')";
 
 impl Store {
     pub async fn job(&self, id: &JobId) -> Result<Option<JobRow>> {
@@ -116,24 +195,58 @@ impl Store {
         self.first(Statement::new("SELECT record FROM jobs WHERE label = $1").text(label)).await
     }
 
+    pub async fn open_job_on(
+        &self,
+        project: &ProjectName,
+        owner: &TokenId,
+        topic: &str,
+    ) -> Result<Option<JobRow>> {
+        let select =
+            Statement::new("SELECT record FROM jobs WHERE project = $1 AND owner = $2 AND topic = $3 AND");
+        self.first(select.text(project).text(owner).text(topic).then(OPEN)).await
+    }
+
     pub async fn jobs(
         &self,
         project: Option<&ProjectName>,
         owner: Option<&TokenId>,
+        filter: &JobFilter,
         paging: &Paging,
     ) -> Result<Page<JobRow>> {
-        let select = Statement::new("SELECT record, seq FROM jobs WHERE TRUE");
-        self.page(select.and("project =", project).and("owner =", owner), Order::NewestFirst, paging).await
+        let mut select = Statement::new("SELECT record, seq FROM jobs WHERE TRUE")
+            .and("project =", project)
+            .and("owner =", owner)
+            .and("stage =", filter.stage.as_ref())
+            .and("owner_name =", filter.owner.as_ref())
+            .and("waiting =", filter.waiting.map(i64::from));
+        for word in filter.q.iter().flat_map(|words| words.split_whitespace()).take(8) {
+            let word = word.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+            select = select.and("words LIKE", Some(&format!("%{word}%"))).then("ESCAPE '!'");
+        }
+        self.page(select, Order::NewestFirst, paging).await
     }
 
     pub async fn count_open_jobs(&self, project: &ProjectName, owner: Option<&TokenId>) -> Result<u64> {
-        let select = Statement::new("SELECT COUNT(*) FROM jobs WHERE state IN ('open', 'unsettled')");
+        let select = Statement::new("SELECT COUNT(*) FROM jobs WHERE").then(OPEN);
         self.count(select.and("project =", Some(project)).and("owner =", owner)).await
+    }
+
+    pub async fn open_jobs_in(&self, mirror: &MirrorId) -> Result<Vec<JobRow>> {
+        self.all(Statement::new("SELECT record FROM jobs WHERE mirror = $1 AND").text(mirror).then(OPEN))
+            .await
     }
 
     /// Jobs whose creation or landing has begun and not ended.
     pub async fn unsettled_jobs(&self) -> Result<Vec<JobRow>> {
         self.all(Statement::new("SELECT record FROM jobs WHERE state = 'unsettled'")).await
+    }
+
+    /// Jobs with an approval that waits, in approval order.
+    pub async fn approved_jobs(&self, project: &ProjectName) -> Result<Vec<JobRow>> {
+        let select = Statement::new("SELECT record FROM jobs WHERE state = 'approved' AND project = $1");
+        let mut jobs: Vec<JobRow> = self.all(select.text(project)).await?;
+        jobs.sort_by_key(|job| job.approval.as_ref().map(|approval| approval.at));
+        Ok(jobs)
     }
 
     pub async fn snapshot(&self, job: &JobId, id: &ObjectId) -> Result<Option<SnapshotRow>> {
@@ -143,8 +256,20 @@ impl Store {
         .await
     }
 
-    pub async fn snapshots(&self, job: &JobId, paging: &Paging) -> Result<Page<SnapshotRow>> {
+    pub async fn snapshots(
+        &self,
+        job: &JobId,
+        mirror: Option<&MirrorId>,
+        paging: &Paging,
+    ) -> Result<Page<SnapshotRow>> {
         let select = Statement::new("SELECT record, seq FROM snapshots WHERE job = $1").text(job);
-        self.page(select, Order::OldestFirst, paging).await
+        self.page(select.and("mirror =", mirror), Order::OldestFirst, paging).await
+    }
+
+    /// All of a job's snapshots in one mirror, oldest first.
+    pub async fn timeline(&self, job: &JobId, mirror: &MirrorId) -> Result<Vec<SnapshotRow>> {
+        let select =
+            Statement::new("SELECT record FROM snapshots WHERE job = $1 AND mirror = $2 ORDER BY seq");
+        self.all(select.text(job).text(mirror)).await
     }
 }

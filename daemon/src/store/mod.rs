@@ -6,7 +6,10 @@ mod builds;
 mod credentials;
 mod jobs;
 mod projects;
+mod releases;
+mod review;
 mod statement;
+mod webhooks;
 
 use std::path::Path;
 
@@ -23,9 +26,15 @@ use sqlx::{
 };
 use tokio::sync::Mutex;
 
-pub use self::{builds::*, credentials::*, jobs::*, projects::*, statement::Statement};
+pub use self::{
+    builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, statement::Statement,
+    webhooks::*,
+};
 
-const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "initial", include_str!("../../migrations/0001_initial.sql"))];
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    (1, "initial", include_str!("../../migrations/0001_initial.sql")),
+    (2, "releases", include_str!("../../migrations/0002_releases.sql")),
+];
 
 pub struct Store {
     pool: AnyPool,
@@ -66,6 +75,11 @@ impl Store {
         transaction.commit().await.map_err(failure)
     }
 
+    /// The `seq` that everything committed from now on will lie after.
+    pub async fn last_seq(&self) -> i64 {
+        *self.last_seq.lock().await
+    }
+
     /// For a statement that selects `record`.
     async fn all<T: DeserializeOwned>(&self, statement: Statement) -> Result<Vec<T>> {
         let rows = statement.query(0).fetch_all(&self.pool).await.map_err(failure)?;
@@ -94,21 +108,16 @@ impl Store {
         order: Order,
         paging: &Paging,
     ) -> Result<Page<T>> {
-        let limit = paging.limit.unwrap_or(100).clamp(1, 1000);
-        let cursor = paging.cursor.as_deref().map(str::parse::<i64>).transpose().map_err(|_| {
-            Error::new(
-                Code::InvalidRequest,
-                "the cursor is not one of this list's",
-                "Pass a page's `nextCursor`.",
-            )
-        })?;
+        let limit = paging.size();
+        let cursor =
+            paging.cursor.as_deref().map(str::parse::<i64>).transpose().map_err(|_| Paging::bad_cursor())?;
         let statement = match order {
             Order::OldestFirst => select.and("seq >", cursor).then("ORDER BY seq"),
             Order::NewestFirst => select.and("seq <", cursor).then("ORDER BY seq DESC"),
         };
-        let mut rows = self.numbered(statement.limit(i64::from(limit) + 1)).await?;
-        let more = rows.len() > limit.into();
-        rows.truncate(limit.into());
+        let mut rows = self.numbered(statement.limit(limit as i64 + 1)).await?;
+        let more = rows.len() > limit;
+        rows.truncate(limit);
         let next_cursor = rows.last().filter(|_| more).map(|(seq, _)| seq.to_string());
         Ok(Page { items: rows.into_iter().map(|(_, item)| item).collect(), next_cursor })
     }

@@ -1,11 +1,12 @@
 //! Projects.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anteroom_schema::{
-    BuildId, Folder, ProjectName, Result, Timestamp,
+    BuildId, Folder, MirrorId, ProjectName, Result, Timestamp,
     api::{Page, Paging},
     config::ProjectConfig,
+    recipe::RecipeChoice,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,19 +15,42 @@ use super::{Order, Statement, Store};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProjectRow {
     pub name: ProjectName,
-    /// Absolute, or relative to the data folder for a target that the daemon created there.
-    pub repo: PathBuf,
+    pub repo: Repo,
     pub branch: String,
     pub root: Folder,
     /// Its `recipe` is always set: detection happens before the row is saved.
     pub config: ProjectConfig,
+    pub mirrors: BTreeMap<MirrorId, MirrorRow>,
     pub base_build: Option<BuildId>,
     pub created_at: Timestamp,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repo {
+    /// Absolute, or relative to the data folder for a target that the daemon created there.
+    Path(PathBuf),
+    Url(String),
+}
+
+/// A branch that jobs build on has one mirror that is not retired. What rests on a retired one is for admins.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MirrorRow {
+    pub branch: String,
+    pub retired: bool,
+}
+
 impl ProjectRow {
+    pub fn mirror_of(&self, branch: &str) -> Option<&MirrorId> {
+        self.mirrors.iter().find(|(_, mirror)| mirror.branch == branch && !mirror.retired).map(|(id, _)| id)
+    }
+
+    pub fn is_retired(&self, mirror: &MirrorId) -> bool {
+        self.mirrors.get(mirror).is_none_or(|mirror| mirror.retired)
+    }
+
     pub fn recipe(&self) -> &str {
-        self.config.recipe.as_deref().unwrap_or("none")
+        self.config.recipe.as_ref().map_or("none", RecipeChoice::name)
     }
 
     pub fn save(&self) -> Statement {
@@ -40,11 +64,17 @@ impl ProjectRow {
     }
 
     /// Takes the project's tokens too, so that none of them opens a later project of the same name.
-    pub fn delete(name: &ProjectName) -> [Statement; 6] {
+    pub fn delete(name: &ProjectName) -> [Statement; 12] {
         [
             "DELETE FROM build_events WHERE build IN (SELECT id FROM builds WHERE project = $1)",
             "DELETE FROM builds WHERE project = $1",
             "DELETE FROM snapshots WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
+            "DELETE FROM grants WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
+            "DELETE FROM comments WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
+            "DELETE FROM shares WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
+            "DELETE FROM releases WHERE project = $1",
+            "DELETE FROM release_origins WHERE project = $1",
+            "DELETE FROM webhooks WHERE project = $1",
             "DELETE FROM jobs WHERE project = $1",
             "DELETE FROM tokens WHERE project = $1",
             "DELETE FROM projects WHERE name = $1",
@@ -54,6 +84,10 @@ impl ProjectRow {
 }
 
 impl Store {
+    pub async fn all_projects(&self) -> Result<Vec<ProjectRow>> {
+        self.all(Statement::new("SELECT record FROM projects")).await
+    }
+
     pub async fn project(&self, name: &ProjectName) -> Result<Option<ProjectRow>> {
         self.first(Statement::new("SELECT record FROM projects WHERE name = $1").text(name)).await
     }

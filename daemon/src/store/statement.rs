@@ -23,6 +23,20 @@ impl Statement {
         Self { sql: sql.into(), parameters: Vec::new() }
     }
 
+    /// Saves a row of a table whose columns are `id`, `seq`, one `parent` and `record`.
+    pub(super) fn upsert(
+        table: &'static str,
+        parent_column: &'static str,
+        id: impl Display,
+        parent: impl Display,
+        record: &impl Serialize,
+    ) -> Self {
+        let insert = Self::new("INSERT INTO").then(table).then("(id, seq,").then(parent_column).then(
+            ", record) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+        );
+        insert.text(id).seq().text(parent).record(record)
+    }
+
     pub(super) fn text(self, value: impl Display) -> Self {
         self.nullable(Some(value))
     }

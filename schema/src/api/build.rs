@@ -1,4 +1,4 @@
-//! Builds, their events and the links to their previews.
+//! Builds, their events and their logs.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -13,6 +13,9 @@ use crate::{
 pub struct NewBuild {
     /// Queues only this kind. By default each of the recipe's is queued, and the answer is the preview.
     pub kind: Option<BuildKind>,
+    /// Builds the head's base, for comparison, unless that has been done.
+    #[serde(default)]
+    pub base: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -27,6 +30,8 @@ pub struct Build {
     pub status: BuildStatus,
     pub error_summary: Option<String>,
     pub usage: Option<Usage>,
+    /// What it was built with.
+    pub toolchain: Option<String>,
     /// Set during a long step, such as the first install.
     pub progress: Option<Progress>,
     pub created_at: Timestamp,
@@ -46,12 +51,15 @@ pub struct BuildEvent {
     pub error_summary: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct NewPreviewLink {
-    /// Links to this build's own origin, which never changes. By default the link is to the job's origin,
-    /// which follows its active preview.
-    pub build_id: Option<BuildId>,
+/// A stretch of a build's log.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BuildLog {
+    pub text: String,
+    /// Pass it as `?cursor=` for what follows.
+    pub cursor: String,
+    /// Whether the build has ended, and this is the end of its log.
+    pub complete: bool,
 }
 
 /// A short-lived link that trades itself for a cookie.

@@ -2,15 +2,21 @@
 
 mod audit;
 mod build;
+mod comment;
 mod diff;
 mod files;
+mod grant;
 mod job;
 mod page;
 mod patch;
+mod preview;
 mod project;
+mod release;
 mod snapshot;
 mod token;
+mod webhook;
 
 pub use self::{
-    audit::*, build::*, diff::*, files::*, job::*, page::*, patch::*, project::*, snapshot::*, token::*,
+    audit::*, build::*, comment::*, diff::*, files::*, grant::*, job::*, page::*, patch::*, preview::*,
+    project::*, release::*, snapshot::*, token::*, webhook::*,
 };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Encoding;
-use crate::{BuildId, ObjectId};
+use crate::{BuildId, GrantId, ObjectId};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -45,7 +45,7 @@ pub enum PatchOperation {
         to: String,
         expected_sha256: Option<String>,
     },
-    /// Refused at present.
+    /// Asks the platform to write the manifest and the lock file.
     PackageManifestRequest {
         #[serde(default)]
         add: BTreeMap<String, String>,
@@ -68,4 +68,23 @@ pub struct Patched {
     pub snapshot_id: ObjectId,
     /// The snapshot's preview build; null with no recipe, or when validation failed.
     pub build_id: Option<BuildId>,
+}
+
+/// A patch that asks for packages, and is not a snapshot yet.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pending {
+    /// The whole patch becomes a snapshot when this build succeeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_id: Option<BuildId>,
+    /// It waits for a reviewer, as it names a package that is not on the allow-list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant_id: Option<GrantId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum PatchAnswer {
+    Patched(Patched),
+    Pending(Pending),
 }

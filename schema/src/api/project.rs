@@ -9,7 +9,7 @@ use crate::{BuildId, Folder, ProjectName, Timestamp, config::ProjectConfig};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewProject {
     pub name: ProjectName,
-    /// The absolute path of a repository on the daemon's machine. Give this or `template`.
+    /// A repository's absolute path on the daemon's machine, or its URL. Give this or `template`.
     pub repo: Option<String>,
     /// `"react-vite"`: the daemon creates the target in its data folder.
     pub template: Option<String>,
@@ -25,9 +25,10 @@ pub struct NewProject {
 pub struct Project {
     pub id: ProjectName,
     pub name: ProjectName,
-    /// The target's path; admins only.
+    /// The target's path or URL; admins only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repo: Option<String>,
+    pub remote: bool,
     pub branch: String,
     pub root: Folder,
     pub recipe: String,
@@ -36,6 +37,17 @@ pub struct Project {
     /// The preview build of the base, queued when the project was added or configured; null with no recipe.
     pub base_build_id: Option<BuildId>,
     pub created_at: Timestamp,
+}
+
+/// Something in the target that the mirror does not have.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LeftOut {
+    pub path: String,
+    /// `hidden`, `private_key`, `symlink`, `submodule` or `bad_name`.
+    pub reason: String,
+    /// The reason, for a person.
+    pub detail: String,
 }
 
 impl NewProject {

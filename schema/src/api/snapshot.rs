@@ -10,6 +10,8 @@ use crate::{Digest, ObjectId, RepoPath, Timestamp};
 pub struct Snapshot {
     pub snapshot_id: ObjectId,
     pub parent_snapshot_id: Option<ObjectId>,
+    /// The mirror commit that it builds on.
+    pub base_snapshot_id: ObjectId,
     pub created_at: Timestamp,
     pub created_by: String,
     pub patch_summary: String,
@@ -43,6 +45,15 @@ pub struct FileContent {
     pub content: String,
     pub encoding: Encoding,
     pub sha256: Digest,
+}
+
+/// One of the commits that a job lands as.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LandingCommit {
+    pub snapshot_id: ObjectId,
+    pub summary: String,
+    pub files: Vec<super::DiffFile>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{ProjectName, Timestamp, TokenId, access::Role};
+use crate::{JobId, ProjectName, Timestamp, TokenId, access::Role};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -13,6 +13,8 @@ pub struct NewToken {
     pub project: Option<ProjectName>,
     /// Who holds it, as the audit trail and commit trailers will say.
     pub name: Option<String>,
+    /// By default it lasts until it is revoked.
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -23,6 +25,7 @@ pub struct Token {
     pub role: Role,
     pub project: Option<ProjectName>,
     pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -38,5 +41,10 @@ pub struct CreatedToken {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewLoginLink {
     /// Opens this job's review page after the login, in place of the job list.
-    pub job_id: Option<crate::JobId>,
+    pub job_id: Option<JobId>,
+    /// For admins: logs in a reviewer of this name, in place of the caller. A new name gets a token of its own,
+    /// which can be revoked.
+    pub reviewer: Option<String>,
+    /// Limits that reviewer to one project.
+    pub project: Option<ProjectName>,
 }

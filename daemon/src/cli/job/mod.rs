@@ -1,22 +1,23 @@
-//! `anteroom job`.
+//! `anteroom job`: a job's life. Sending changes is in `change`, and reading in `read`.
 
-use std::{io::IsTerminal, path::PathBuf};
+mod change;
+mod read;
 
 use anteroom_schema::{
-    BuildId, Code, Context as _, Error, Folder, JobId, ObjectId, ProjectName, RepoPath, Result,
-    api::{Build, Diff, Encoding, FileContent, Job, Link, NewJob, NewPreviewLink, Patch, Patched, Project},
+    BuildId, Code, Error, Folder, JobId, ObjectId, ProjectName, Result,
+    api::{Build, Job, NewJob, Project, Rollback},
     stage::Stage,
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
 use clap::{Args, Subcommand};
-use console::Style;
 
 use super::{
-    Context, build, diff,
-    output::{fields, note, table, write_stdout},
-    read_input,
+    Context, build,
+    checkout::Checkout,
+    diff::in_url,
+    output::{fields, note, table},
+    previews,
 };
-use crate::{client::Client, parse};
+use crate::client::Client;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -30,35 +31,29 @@ pub enum Command {
         /// The folder that the job may change, from the repository's top [default: the project's root]
         #[arg(long, value_name = "DIR")]
         scope: Option<Folder>,
+        /// Start from the branch that this job landed on as a pull request, and land there
+        #[arg(long, value_name = "JOB")]
+        follow_up: Option<JobId>,
     },
     /// List jobs, newest first
     List {
+        /// Only those with these words in their requirement, id or owner
+        words: Vec<String>,
         /// Only this project's
         #[arg(long, value_name = "NAME")]
         project: Option<ProjectName>,
+        /// Only those in this stage, such as awaiting_human_approval
+        #[arg(long)]
+        stage: Option<Stage>,
     },
     /// Show a job and its head's builds
     Show(Which),
-    /// Print a file of the job's head
-    Read {
-        #[command(flatten)]
-        which: Which,
-        /// From the repository's top
-        path: RepoPath,
-    },
-    /// Apply a JSON patch and print the new snapshot's id
-    Patch {
-        #[command(flatten)]
-        which: Which,
-        /// The patch, as REST takes it; `-` is standard input
-        #[arg(default_value = "-")]
-        file: PathBuf,
-        /// Wait for the snapshot's builds, and fail unless they pass
-        #[arg(long)]
-        wait: bool,
-    },
-    /// Show the job's change; in a pipe or a file, as a patch that `git apply` takes
-    Diff(Which),
+    #[command(flatten)]
+    Change(change::Command),
+    /// Make a folder a worktree of the job, whose saves become snapshots
+    Checkout(Checkout),
+    #[command(flatten)]
+    Read(read::Command),
     /// Build the head again, and fail unless its builds pass
     Build(Which),
     /// Print the logs of the head's builds, following them to their end
@@ -69,13 +64,16 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         build: Option<BuildId>,
     },
-    /// Print a link to the job's preview
-    Preview {
+    #[command(flatten)]
+    Preview(previews::Command),
+    /// Merge the target's tip into the job, and name any conflicts
+    Refresh(Which),
+    /// Go back to an earlier snapshot's files, as a new snapshot
+    Rollback {
         #[command(flatten)]
         which: Which,
-        /// Link to this build's preview, in place of the latest good one
-        #[arg(long, value_name = "ID")]
-        build: Option<BuildId>,
+        /// From `anteroom job snapshots`
+        snapshot: ObjectId,
     },
     /// Request approval, which freezes the job, and print its review link
     Submit(Which),
@@ -83,6 +81,8 @@ pub enum Command {
     Withdraw(Which),
     /// End a job without landing it
     Discard(Which),
+    /// Open a job that undoes an applied one, and print its id
+    Revert(Which),
 }
 
 #[derive(Args)]
@@ -94,20 +94,21 @@ pub struct Which {
 impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (client, output) = (context.client()?, context.output);
+        let id = |job: &Job| job.id.to_string();
         let stage = |job: &Job| job.stage.to_string();
         match self {
-            Self::New { requirement, project, scope } => {
+            Self::New { requirement, project, scope, follow_up } => {
                 let route = format!("/projects/{}/jobs", given_or_only(&client, project).await?);
-                output.data(&client.post(&route, &NewJob { requirement, scope }).await?, |job: &Job| {
-                    job.id.to_string()
-                });
+                output.data(&client.post(&route, &NewJob { requirement, scope, follow_up }).await?, id);
             }
-            Self::List { project } => {
-                let route = project.map_or("/jobs".into(), |project| format!("/projects/{project}/jobs"));
+            Self::List { words, project, stage: only } => {
+                let jobs = project.map_or("/jobs".into(), |project| format!("/projects/{project}/jobs"));
+                let only = only.map(|stage| format!("&stage={stage}")).unwrap_or_default();
+                let route = format!("{jobs}?q={}{only}", in_url(words.join(" ")));
                 output.data(&client.list::<Job>(&route).await?, |jobs| {
                     table(jobs.iter().map(|job| {
                         let title = job.requirement.lines().next().unwrap_or_default().into();
-                        [job.id.to_string(), job.project.to_string(), stage(job), job.owner.clone(), title]
+                        [id(job), job.project.to_string(), stage(job), job.owner.clone(), title]
                     }))
                 });
             }
@@ -116,37 +117,9 @@ impl Command {
                 let builds = build::of_head(&client, &job).await?;
                 output.data(&job, |job| describe(job, &builds));
             }
-            Self::Read { which, path } => {
-                let file: FileContent =
-                    client.get(&which.route(&format!("/files/{}", diff::in_url(path)))).await?;
-                match file.encoding {
-                    _ if output.json => output.data(&file, |_| String::new()),
-                    Encoding::Utf8 => output.bytes(file.content.as_bytes()),
-                    Encoding::Base64 => {
-                        output.bytes(&BASE64_STANDARD.decode(&file.content).context("decode the file")?)
-                    }
-                }
-            }
-            Self::Patch { which, file, wait } => {
-                let patch: Patch = parse::json("the patch", &read_input(&file)?)?;
-                let patched: Patched = client.post(&which.route("/patches"), &patch).await?;
-                output.data(&patched, |patched| patched.snapshot_id.to_string());
-                if wait {
-                    let job = which.get(&client).await?;
-                    if job.stage == Stage::Failed {
-                        return Err(Error::invalid_snapshot(job.violations));
-                    }
-                    build::wait_for_head(&client, &job).await?;
-                }
-            }
-            Self::Diff(which) if output.json => {
-                output.data(&client.get::<Diff>(&which.route("/diff")).await?, |_| String::new())
-            }
-            Self::Diff(which) if std::io::stdout().is_terminal() => {
-                let job = which.get(&client).await?;
-                write_stdout(diff::render(&client, &job.id, head(&job)?, Style::new()).await?);
-            }
-            Self::Diff(which) => output.bytes(&client.get_patch(&which.route("/diff")).await?),
+            Self::Change(command) => command.run(&client, output).await?,
+            Self::Checkout(checkout) => checkout.run(context).await?,
+            Self::Read(command) => command.run(&client, output).await?,
             Self::Build(which) => {
                 output
                     .data(&client.act(&which.route("/builds")).await?, |build: &Build| build.id.to_string());
@@ -167,9 +140,13 @@ impl Command {
                     ));
                 }
             }
-            Self::Preview { which, build } => {
-                let link = client.post(&which.route("/preview"), &NewPreviewLink { build_id: build }).await?;
-                output.data(&link, |link: &Link| link.url.clone());
+            Self::Preview(command) => command.run(&client, output).await?,
+            Self::Refresh(which) => output.data(&client.act(&which.route("/refresh")).await?, new_head),
+            Self::Rollback { which, snapshot } => {
+                output.data(
+                    &client.post(&which.route("/rollback"), &Rollback { snapshot_id: snapshot }).await?,
+                    new_head,
+                );
             }
             Self::Submit(which) => {
                 output.data(&client.act(&which.route("/request-approval")).await?, |job: &Job| {
@@ -178,19 +155,33 @@ impl Command {
             }
             Self::Withdraw(which) => output.data(&client.act(&which.route("/withdraw")).await?, stage),
             Self::Discard(which) => output.data(&client.act(&which.route("/discard")).await?, stage),
+            Self::Revert(which) => output.data(&client.act(&which.route("/revert")).await?, |job| {
+                warn_about(job);
+                id(job)
+            }),
         }
         Ok(())
     }
 }
 
 impl Which {
-    fn route(&self, below: &str) -> String {
+    pub fn route(&self, below: &str) -> String {
         format!("/jobs/{}{below}", self.job)
     }
 
     async fn get(&self, client: &Client) -> Result<Job> {
         client.get(&self.route("")).await
     }
+}
+
+fn new_head(job: &Job) -> String {
+    warn_about(job);
+    job.snapshot_id.iter().map(ToString::to_string).collect()
+}
+
+fn warn_about(job: &Job) {
+    job.notice.iter().for_each(note);
+    job.conflicts.iter().for_each(|path| note(format_args!("conflict: resolve the markers in {path}")));
 }
 
 pub fn head(job: &Job) -> Result<&ObjectId> {
@@ -207,17 +198,24 @@ pub fn describe(job: &Job, builds: &[Build]) -> String {
         ("stage", Some(job.stage.to_string())),
         ("snapshot", job.snapshot_id.as_ref().map(ToString::to_string)),
         ("behind", job.behind.then(|| "the target has moved since this job's base".into())),
+        ("approved by", job.approved_by.clone()),
         ("landed", job.landed_commit.as_ref().map(ToString::to_string)),
         ("notice", job.notice.clone()),
+        ("pull request", job.pull_request_url.clone()),
         ("review", Some(job.review_url.clone())),
+        ("git", Some(job.git_url.clone())),
     ];
     let violations = job.violations.iter().map(|violation| ("violation", Some(violation.to_string())));
+    let conflicts = job.conflicts.iter().map(|path| ("conflict", Some(path.to_string())));
+    let grants = job.pending_grant_ids.iter().map(|grant| ("pending grant", Some(grant.to_string())));
+    let packages =
+        job.packages.iter().map(|package| ("package", Some(format!("{}@{}", package.name, package.version))));
     let builds =
         builds.iter().map(|build| ("build", Some(format!("{} {}", build.kind, build::outcome(build)))));
-    fields(about.into_iter().chain(violations).chain(builds))
+    fields(about.into_iter().chain(conflicts).chain(packages).chain(grants).chain(violations).chain(builds))
 }
 
-async fn given_or_only(client: &Client, given: Option<ProjectName>) -> Result<ProjectName> {
+pub async fn given_or_only(client: &Client, given: Option<ProjectName>) -> Result<ProjectName> {
     if let Some(name) = given {
         return Ok(name);
     }

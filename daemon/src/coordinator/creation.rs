@@ -1,0 +1,156 @@
+//! Opening a job. Its row comes before any file, so that a crash leaves a failed job and never an unknown folder.
+
+use anteroom_gitops::Base;
+use anteroom_schema::{
+    Code, Error, Folder, JobId, ProjectName, Result,
+    access::{Caller, Operation},
+    api::{Job, NewJob},
+    stage::{Event, Stage},
+};
+
+use super::{
+    Coordinator, blocking, check_prose,
+    mirrors::{Fetch, Tip},
+    now,
+    project::Project,
+    projects::check_sees,
+    random,
+    transition::Transition,
+    unguessable,
+};
+use crate::store::{Commit, Head, JobRow};
+
+#[derive(Default)]
+pub(super) struct Opening {
+    pub requirement: String,
+    pub scope: Option<Folder>,
+    pub topic: Option<String>,
+    pub reverts: Option<JobId>,
+}
+
+impl Coordinator {
+    pub async fn create_job(&self, caller: &Caller, name: &ProjectName, new: NewJob) -> Result<Job> {
+        check_sees(caller, name)?;
+        let branch = match &new.follow_up {
+            Some(earlier) => Some(self.follow_up_branch(caller, name, earlier).await?),
+            None => None,
+        };
+        let tip = self.follow_target(name, branch.as_deref(), Fetch::First).await?;
+        let opening = Opening { requirement: new.requirement, scope: new.scope, ..Opening::default() };
+        let transition = self.open_job(caller, &tip, &tip.base, opening).await?;
+        self.finish(transition).await
+    }
+
+    /// Opens a job on `base`, one of the mirror's. Until the transition is committed, the job is `snapshotting`.
+    pub(super) async fn open_job(
+        &self,
+        caller: &Caller,
+        tip: &Tip,
+        base: &Base,
+        opening: Opening,
+    ) -> Result<Transition> {
+        let project = &tip.project;
+        let job = new_job(caller, project, opening)?;
+        let (mirror, scope, snapshot) =
+            (project.mirror.clone(), job.scope.clone(), Commit::of_base(base, &project.mirror_id));
+        let head =
+            blocking(move || Ok(Head { fingerprint: mirror.fingerprint(&snapshot.base, &scope)?, snapshot }));
+        let head = head.await?;
+
+        let mut transition = self.admit(caller, project, job).await?;
+        let (repository, first) = (project.repository(&transition.job.id), base.commit.clone());
+        if let Err(error) = blocking(move || repository.create(&first)).await {
+            self.abandon_creation(&mut transition, "its repository could not be written").await?;
+            return Err(error);
+        }
+        transition.advance(head, "The base".into());
+        transition.step(Event::Created, "")?;
+        Ok(transition)
+    }
+
+    pub(super) async fn abandon_creation(&self, transition: &mut Transition, cause: &str) -> Result<()> {
+        transition.step(Event::CreationFailed, cause)?;
+        transition.job.notice = Some(format!("The job has no snapshot, because {cause}. Start a new one."));
+        self.commit(transition).await
+    }
+
+    /// Only a branch that Anteroom made can be followed, so an author cannot read any other.
+    async fn follow_up_branch(&self, caller: &Caller, name: &ProjectName, id: &JobId) -> Result<String> {
+        let earlier = self.job(caller, id).await?;
+        let own_branch = self.rules(name).await?.row.branch.clone();
+        let landed = earlier.landed.filter(|_| earlier.project == *name);
+        let branch = landed.map(|landed| landed.branch.unwrap_or(earlier.branch));
+        branch.filter(|branch| *branch != own_branch).ok_or_else(|| {
+            let hint = "Name a job that landed by pull request, or leave `followUp` out.";
+            Error::new(Code::InvalidRequest, format!("job {id} has not landed on a branch of its own"), hint)
+        })
+    }
+
+    /// Saves a new job's row, unless its owner has too many open.
+    async fn admit(&self, caller: &Caller, project: &Project, job: JobRow) -> Result<Transition> {
+        let _counting = self.owner_locks.exclusive(job.owner.clone()).await;
+        let limit = project.row.config.limits.open_jobs;
+        if caller.only_jobs_of().is_some()
+            && self.store.count_open_jobs(&job.project, Some(&job.owner)).await? >= limit
+        {
+            let detail =
+                format!("this author has as many open jobs as `limits.open_jobs` allows, which is {limit}");
+            return Err(Error::new(Code::LimitReached, detail, "Discard the jobs that you no longer need."));
+        }
+        let lock = self.job_locks.exclusive(Some(job.id.clone())).await;
+        let mut transition = Transition::new(job, Some(caller), lock);
+        transition.note(Operation::CreateJob, transition.job.requirement.clone());
+        self.commit(&mut transition).await?;
+        Ok(transition)
+    }
+}
+
+impl Project {
+    /// The scope of a job that asks for `asked`.
+    pub fn scope(&self, asked: Option<Folder>) -> Result<Folder> {
+        let root = &self.row.root;
+        match asked {
+            Some(scope) if !root.covers(&scope) => Err(Error::new(
+                Code::InvalidRequest,
+                format!("the scope {scope:?} is outside the project"),
+                format!("Give a folder below {root}/, from the repository's top, or leave `scope` out."),
+            )),
+            asked => Ok(asked.unwrap_or_else(|| root.clone())),
+        }
+    }
+}
+
+fn new_job(caller: &Caller, project: &Project, opening: Opening) -> Result<JobRow> {
+    check_prose("requirement", &opening.requirement)?;
+    let scope = project.scope(opening.scope)?;
+    let confirmation = match scope.path().filter(|_| scope != project.row.root) {
+        Some(folder) => format!("APPLY {}", folder.name()),
+        None => format!("APPLY {}", project.row.name),
+    };
+    Ok(JobRow {
+        id: random().into(),
+        project: project.row.name.clone(),
+        branch: project.mirror.target().branch().into(),
+        owner: caller.token_id.clone(),
+        owner_name: caller.name.clone(),
+        requirement: opening.requirement,
+        scope,
+        confirmation,
+        topic: opening.topic,
+        reverts: opening.reverts,
+        stage: Stage::Snapshotting,
+        head: None,
+        label: unguessable(),
+        active_build: None,
+        violations: Vec::new(),
+        conflicts: Vec::new(),
+        packages: None,
+        pending_grants: Vec::new(),
+        notice: None,
+        approval: None,
+        landing: None,
+        landed: None,
+        created_at: now(),
+        updated_at: now(),
+    })
+}

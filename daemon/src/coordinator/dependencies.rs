@@ -1,0 +1,238 @@
+//! Packages. An author only asks; the manifest and the lock file come out of a build, and enter the job as files
+//! that the platform wrote.
+
+use std::collections::BTreeMap;
+
+use anteroom_gitops::{NewSnapshot, Note};
+use anteroom_schema::{
+    BuildId, Code, Error, RepoPath, Result,
+    api::{Encoding, NewGrant, PatchOperation, Pending},
+    build::{BuildKind, BuildStatus, Usage},
+    config::DependenciesConfig,
+    exception::{Exception, Exceptions, Origin},
+    packages::{Package, PackageRequest},
+    stage::Event,
+    violation::{Violation, ViolationCode},
+};
+
+use super::{
+    Coordinator, blocking,
+    leases::lease_lost,
+    project::Project,
+    transition::{Transition, new_build},
+};
+use crate::store::{BuildRow, Commit, JobRow, Resolution};
+
+impl Coordinator {
+    /// Takes a patch that asks for packages. Names that are not on the allow-list wait for a grant.
+    pub(super) async fn request_packages(
+        &self,
+        transition: &mut Transition,
+        project: &Project,
+        summary: String,
+        operations: Vec<PatchOperation>,
+    ) -> Result<Pending> {
+        let (request, files) = split(operations.clone());
+        let unlisted = self.check_request(&transition.job, project, &request).await?;
+        if !files.is_empty() {
+            let files = files.clone();
+            let gate = move |project: &Project, job: &JobRow, _: Note<'_>| {
+                project.head(job)?.check(&project.policy, &job.scope, &files)
+            };
+            transition.with_repository(project, String::new(), gate).await?;
+        }
+        if unlisted.is_empty() {
+            let resolution = Resolution {
+                summary,
+                author: transition.actor_name(),
+                operations: files,
+                request,
+                ..Resolution::default()
+            };
+            return Ok(Pending { build_id: Some(self.resolve(transition, resolution)?), grant_id: None });
+        }
+        let reason =
+            Some(summary).filter(|summary| !summary.trim().is_empty()).unwrap_or("Add packages".into());
+        let grant = self.add_grant(transition, project, NewGrant { reason, operations }).await?;
+        Ok(Pending { build_id: None, grant_id: Some(grant.id) })
+    }
+
+    /// The names that need a grant.
+    pub(super) async fn check_request(
+        &self,
+        job: &JobRow,
+        project: &Project,
+        request: &PackageRequest,
+    ) -> Result<Vec<String>> {
+        let (fitted, base) = (project.clone(), job.head()?.base.clone());
+        if !blocking(move || fitted.recipe(&base)).await?.takes_packages() {
+            let hint = "Ask for a grant to edit the manifest and the lock file themselves.";
+            return Err(Error::new(
+                Code::Unsupported,
+                "the project's recipe takes no requests for packages",
+                hint,
+            ));
+        }
+        let mut unlisted = request.check(&project.row.config.dependencies)?;
+        unlisted.retain(|name| job.packages.as_ref().is_none_or(|earlier| !earlier.granted.contains(name)));
+        Ok(unlisted)
+    }
+
+    /// Queues the build whose result, with the rest of the patch, becomes the next snapshot.
+    pub(super) fn resolve(&self, transition: &mut Transition, resolution: Resolution) -> Result<BuildId> {
+        let job = &transition.job;
+        let build = new_build(&job.project, Some(&job.id), job.head()?.clone(), BuildKind::Dependencies);
+        transition.note("request_packages", describe(&resolution.request));
+        Ok(transition.writes.save_build(BuildRow { resolution: Some(resolution), ..build }).id)
+    }
+
+    /// Ends a `dependencies` build that has succeeded in its sandbox. A new snapshot would have made it stale.
+    pub(super) async fn finish_resolution(
+        &self,
+        build: &BuildRow,
+        files: BTreeMap<RepoPath, String>,
+        added: Vec<Package>,
+        usage: Usage,
+    ) -> Result<()> {
+        let mut transition = self.hold(build.job.as_ref().ok_or_else(lease_lost)?, None).await?;
+        let running = self.store.build(&build.id).await?.filter(|build| build.status == BuildStatus::Running);
+        let mut build = BuildRow { usage: Some(usage), toolchain: build.toolchain.clone(), ..running.ok_or_else(lease_lost)? };
+        let asked = build.resolution.take().ok_or_else(lease_lost)?;
+        let project = self.project_of(&transition.job).await?;
+        let whole = asked.clone().after(transition.job.packages.clone(), added);
+
+        match write_files(&transition, &project, &build.id, &asked, &whole, files).await {
+            Ok(snapshot) => {
+                let names = whole.added.iter().map(|package| format!("{}@{}", package.name, package.version));
+                transition.note("packages_written", names.collect::<Vec<_>>().join(" "));
+                transition.writes.save_build(BuildRow {
+                    status: BuildStatus::Succeeded,
+                    resolution: Some(whole),
+                    ..build
+                });
+                self.add_snapshots(&mut transition, &project, vec![(snapshot, asked.summary)]).await?;
+            }
+            Err(fault) if fault.code.http_status() >= 500 => return Err(fault),
+            Err(refusal) => {
+                transition.note("packages_refused", refusal.detail.clone());
+                let error_summary = Some(format!("{refusal}\n{}", refusal.hint));
+                transition.writes.save_build(BuildRow {
+                    status: BuildStatus::Failed,
+                    error_summary,
+                    ..build
+                });
+            }
+        }
+        self.commit(&mut transition).await
+    }
+
+    /// The request that a snapshot's platform-written files came from.
+    pub(super) async fn resolution_of(
+        &self,
+        transition: &Transition,
+        snapshot: &Commit,
+    ) -> Result<Option<Resolution>> {
+        let Some(build) = snapshot.exceptions.values().find_map(|exception| match &exception.origin {
+            Origin::Platform(build) => Some(build),
+            Origin::Grant(_) => None,
+        }) else {
+            return Ok(None);
+        };
+        match transition.writes.build(build) {
+            Some(just_ended) => Ok(just_ended.resolution.clone()),
+            None => Ok(self.store.build(build).await?.and_then(|build| build.resolution)),
+        }
+    }
+}
+
+impl Resolution {
+    /// The lists may have changed since the packages were asked for, so landing checks them again.
+    pub(super) fn check(&self, config: &DependenciesConfig) -> Result<()> {
+        let banned = self.added.iter().filter(|package| config.bans(&package.name)).map(|package| {
+            format!("the package {} is banned (`dependencies.ban`); remove what brings it in", package.name)
+        });
+        let unlisted = self.request.check(config)?.into_iter().filter(|name| !self.granted.contains(name));
+        let unlisted = unlisted
+            .map(|name| format!("the package {name} is not in `dependencies.allow`; ask for it again"));
+        let violations: Vec<_> =
+            banned.chain(unlisted).map(|why| Violation::new("", ViolationCode::Package, why)).collect();
+        if violations.is_empty() { Ok(()) } else { Err(Error::invalid_snapshot(violations)) }
+    }
+
+    /// All that the job has asked for, once this has come on top of `earlier`.
+    fn after(self, earlier: Option<Self>, added: Vec<Package>) -> Self {
+        let earlier = earlier.unwrap_or_default();
+        let granted = earlier.granted.into_iter().chain(self.granted).collect();
+        Self { request: earlier.request.then(self.request), granted, added, ..Self::default() }
+    }
+}
+
+/// A patch's request for packages, and its other operations.
+pub(super) fn split(operations: Vec<PatchOperation>) -> (PackageRequest, Vec<PatchOperation>) {
+    let (mut request, mut files) = (PackageRequest::default(), Vec::new());
+    for operation in operations {
+        match operation {
+            PatchOperation::PackageManifestRequest { add, remove } => {
+                request = request.then(PackageRequest { add, remove })
+            }
+            other => files.push(other),
+        }
+    }
+    (request, files)
+}
+
+pub(super) fn asks_for_packages(operations: &[PatchOperation]) -> bool {
+    operations.iter().any(|operation| matches!(operation, PatchOperation::PackageManifestRequest { .. }))
+}
+
+/// Gates the patch with the build's files on top, of which only the recipe's declared outputs are taken.
+async fn write_files(
+    transition: &Transition,
+    project: &Project,
+    build: &BuildId,
+    asked: &Resolution,
+    whole: &Resolution,
+    files: BTreeMap<RepoPath, String>,
+) -> Result<Commit> {
+    transition.job.stage.after(Event::Snapshot)?;
+    whole.check(&project.row.config.dependencies)?;
+    let (origin, Resolution { summary, author, mut operations, exceptions: granted, .. }) =
+        (Origin::Platform(build.clone()), asked.clone());
+    let write = move |project: &Project, job: &JobRow, note: Note<'_>| {
+        let (head, snapshot) = (job.head()?, project.head(job)?);
+        let recipe = project.recipe(&head.base)?;
+        let mut exceptions: Exceptions = head.exceptions.clone().into_iter().chain(granted).collect();
+        // The job has one set, so what an earlier request wrote now belongs to this one.
+        let earlier =
+            exceptions.values_mut().filter(|exception| matches!(exception.origin, Origin::Platform(_)));
+        earlier.for_each(|exception| exception.origin = origin.clone());
+        for (path, content) in files {
+            if !recipe.resolves(&path, &project.row.root) {
+                let detail = format!("the build wrote {path}, which is not one of the recipe's outputs");
+                return Err(Error::new(Code::PolicyViolation, detail, "Tell the operator."));
+            }
+            let change = snapshot.exact(&path, content.as_bytes())?;
+            let (name, encoding) = (path.to_string(), Encoding::Utf8);
+            operations.push(match snapshot.read(&path) {
+                Ok(_) => PatchOperation::UpdateFile {
+                    path: name,
+                    content: Some(content),
+                    encoding,
+                    edits: None,
+                    expected_sha256: None,
+                },
+                Err(_) => PatchOperation::CreateFile { path: name, content, encoding },
+            });
+            exceptions.insert(path, Exception { change, origin: origin.clone() });
+        }
+        let new =
+            NewSnapshot { operations: &operations, summary: note.summary, author: &author, time: note.time };
+        Ok(head.followed_by(snapshot.with_exceptions(exceptions).patch(&project.policy, &job.scope, new)?))
+    };
+    transition.with_repository(project, summary, write).await
+}
+
+fn describe(request: &PackageRequest) -> String {
+    let added = request.add.iter().map(|(name, range)| format!("+{name}@{range}"));
+    added.chain(request.remove.iter().map(|name| format!("-{name}"))).collect::<Vec<_>>().join(" ")
+}
