@@ -21,9 +21,32 @@ impl Mirror {
     /// The base that shows the target's tip under `policy`. Refuses with `target_changed` if the target's
     /// history was rewritten: that may have been done to remove something that this mirror holds.
     pub fn update(&self, policy: &Policy, progress: &(dyn Fn(Progress) + Sync)) -> Result<Base> {
+        self.update_to(|| self.target().tip(), policy, progress)
+    }
+
+    /// For a mirror that no job uses: the base that shows a commit of the branch's history.
+    pub fn show(&self, policy: &Policy, commit: &ObjectId) -> Result<Base> {
+        if !self.target().tip()?.map_or(Ok(false), |tip| self.target().descends(&tip, commit))? {
+            let detail = format!("{commit} is not in the history of {}", self.target().branch());
+            return Err(Error::new(
+                Code::InvalidRequest,
+                detail,
+                "Choose a commit that the branch still has.",
+            ));
+        }
+        self.update_to(|| Ok(Some(commit.clone())), policy, &drop)
+    }
+
+    /// `tip` is asked under the lock, so that a slow update cannot follow a newer one.
+    fn update_to(
+        &self,
+        tip: impl FnOnce() -> Result<Option<ObjectId>>,
+        policy: &Policy,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Base> {
         self.0.lfs.limit_to(policy.limits().tree_bytes);
         let mut newest = self.0.newest.lock().expect("nothing panics while holding it");
-        let tip = self.target().tip()?;
+        let tip = tip()?;
         if let Some(record) = &*newest {
             if record.base.target == tip && record.hiding == *policy.hiding_digest() {
                 check_size(policy, record.bytes)?;

@@ -114,6 +114,18 @@ fn hiding_less_adds_a_base_and_hiding_more_is_noticed_in_any_base() {
 }
 
 #[test]
+fn an_earlier_commit_can_be_shown_only_while_the_branch_has_it() {
+    let fixture = Fixture::new();
+    let [earlier, amended] = ["echo 1 >n.md; save", "echo 2 >n.md; save"]
+        .map(|work| fixture.sh(&format!("{work}; git rev-parse HEAD")).parse().unwrap());
+    fixture.sh("git commit -q --amend -m other");
+    let mirror = fixture.mirror();
+    assert_eq!(mirror.show(&fixture.policy, &amended).unwrap_err().code, Code::InvalidRequest);
+    let base = mirror.show(&fixture.policy, &earlier).unwrap();
+    assert_eq!(mirror.read(&base, &path("n.md")).unwrap().unwrap(), b"1\n");
+}
+
+#[test]
 fn a_fingerprint_moves_only_with_its_scope() {
     let fixture = Fixture::new();
     let mirror = fixture.mirror();
