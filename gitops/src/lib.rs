@@ -15,6 +15,7 @@ mod snapshot;
 mod target;
 pub mod transport;
 mod unified;
+pub mod worktree;
 
 pub use carry::Carried;
 pub use diff::*;

@@ -143,7 +143,7 @@ fn a_patch_that_does_not_fit_the_file_says_how_and_applies_no_part() {
             "a.ts",
         ),
         (create("a.ts", ""), 422, "invalid_request", "exists"),
-        (json!({"op": "package_manifest_request", "add": {"zod": "^4"}}), 422, "unsupported", "dependencies"),
+        (json!({"op": "package_manifest_request", "add": {"zod": "^4"}}), 422, "unsupported", "packages"),
     ] {
         let problem = job.patch(json!([create("b.ts", ""), operation])).refused(status, code);
         assert!(text(&problem["detail"]).contains(reason), "{problem}");
