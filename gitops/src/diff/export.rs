@@ -1,18 +1,15 @@
-//! The reviewer's diff as a patch that `git apply` takes.
+//! A diff as a patch that `git apply` takes.
 
 use anteroom_schema::{Context, RepoPath, Result};
 use bstr::{ByteSlice, ByteVec};
 use git2::DiffOptions;
 
-use super::{Pair, compare, renames};
-use crate::{
-    Snapshot, git,
-    objects::{Difference, Node},
-};
+use super::{Against, Pair, compare, mode_of as mode, renames};
+use crate::{Snapshot, git, objects::Difference};
 
 impl Snapshot {
-    pub fn export(&self) -> Result<Vec<u8>> {
-        let (objects, differences) = self.differences()?;
+    pub fn export(&self, against: Against<'_>) -> Result<Vec<u8>> {
+        let (objects, differences) = self.against(against)?;
         let mut patch = Vec::new();
         for pair in renames::pair(&objects, differences)? {
             let (old, new) = (objects.content(pair.sides.old)?, objects.content(pair.sides.new)?);
@@ -39,7 +36,6 @@ impl Snapshot {
 fn header(pair: &Pair, has_lines: bool) -> String {
     let Pair { path, old_path, sides } = pair;
     let (a, b) = (name("a/", old_path.as_ref().unwrap_or(path)), name("b/", path));
-    let mode = |node: Node| node.mode.kind().as_octal_str();
     let mut header = format!("diff --git {a} {b}\n");
     header += &match *sides {
         Difference { old: None, new: Some(new) } => format!("new file mode {}\n", mode(new)),

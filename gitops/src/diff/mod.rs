@@ -1,21 +1,36 @@
 //! The reviewer's diff. libgit2 is given bytes and no repository, so no `.gitattributes` or config can keep
 //! a change out of it.
 
+mod anchor;
 mod export;
-mod renames;
+mod mail;
+pub(crate) mod renames;
+mod since;
+
+use std::collections::BTreeMap;
 
 use anteroom_hooks::is_binary;
 use anteroom_schema::{
     Code, Context, Error, RepoPath, Result,
     api::{DiffFile, DiffLine, DiffStatus, Hunk, LineKind},
+    exception::Exceptions,
 };
 use bstr::ByteSlice;
 use git2::{DiffOptions, Patch};
 
 use crate::{
     Snapshot,
-    objects::{Difference, Objects},
+    objects::{Difference, Node, Objects, object_id, oid},
 };
+
+/// The older side of a diff. Another snapshot must be of the same repository.
+#[derive(Clone, Copy)]
+pub enum Against<'a> {
+    Base,
+    Snapshot(&'a Snapshot),
+    /// That snapshot as it would be on this one's base, which leaves out what refreshes have brought in.
+    Since(&'a Snapshot),
+}
 
 /// Which files come with their lines.
 #[derive(Clone, Copy)]
@@ -32,17 +47,49 @@ pub enum Hunks<'a> {
 /// So that a budget of lines also bounds minified files, each this many bytes count as one more line.
 const LONG_LINE: usize = 200;
 
+type Differences = BTreeMap<RepoPath, Difference>;
+
 /// One changed file, or two that are a rename.
-struct Pair {
-    path: RepoPath,
-    old_path: Option<RepoPath>,
-    sides: Difference,
+pub(crate) struct Pair {
+    pub path: RepoPath,
+    pub old_path: Option<RepoPath>,
+    pub sides: Difference,
 }
 
 impl Snapshot {
-    pub fn diff(&self, hunks: Hunks<'_>) -> Result<Vec<DiffFile>> {
-        let (objects, differences) = self.differences()?;
-        let mut pairs = renames::pair(&objects, differences)?;
+    pub fn diff(&self, against: Against<'_>, hunks: Hunks<'_>) -> Result<Vec<DiffFile>> {
+        let (objects, differences) = self.against(against)?;
+        objects.diff(differences, hunks, &self.exceptions)
+    }
+
+    fn against(&self, against: Against<'_>) -> Result<(Objects, Differences)> {
+        match against {
+            Against::Base => self.differences(),
+            Against::Snapshot(other) => {
+                let (objects, tree) = self.open()?;
+                let differences = objects.changes(objects.tree_of(Some(oid(&other.id)))?, tree)?;
+                Ok((objects, differences))
+            }
+            Against::Since(earlier) => self.since(earlier),
+        }
+    }
+}
+
+impl Objects {
+    /// `exceptions` are those of the newer side.
+    pub fn diff(
+        &self,
+        mut differences: Differences,
+        hunks: Hunks<'_>,
+        exceptions: &Exceptions,
+    ) -> Result<Vec<DiffFile>> {
+        // A file that both sides have is part of no rename, so the search for them can be spared.
+        if let Hunks::Of(path) = hunks
+            && differences.get(path).is_none_or(|sides| sides.old.and(sides.new).is_some())
+        {
+            differences.retain(|other, _| other == path);
+        }
+        let mut pairs = renames::pair(self, differences)?;
         let mut budget = match hunks {
             Hunks::None => None,
             Hunks::Within { lines } => Some(lines),
@@ -50,20 +97,21 @@ impl Snapshot {
                 pairs.retain(|pair| pair.path == *path || pair.old_path.as_ref() == Some(path));
                 if pairs.is_empty() {
                     let hint = "The diff lists the files that it does change.";
-                    return Err(Error::new(
-                        Code::NotFound,
-                        format!("the snapshot does not change {path}"),
-                        hint,
-                    ));
+                    return Err(Error::new(Code::NotFound, format!("the diff does not change {path}"), hint));
                 }
                 Some(usize::MAX)
             }
         };
-        pairs.into_iter().map(|pair| describe(&objects, pair, &mut budget)).collect()
+        pairs.into_iter().map(|pair| describe(self, pair, exceptions, &mut budget)).collect()
     }
 }
 
-fn describe(objects: &Objects, pair: Pair, budget: &mut Option<usize>) -> Result<DiffFile> {
+fn describe(
+    objects: &Objects,
+    pair: Pair,
+    exceptions: &Exceptions,
+    budget: &mut Option<usize>,
+) -> Result<DiffFile> {
     let Pair { path, old_path, sides } = pair;
     let (old, new) = (objects.content(sides.old)?, objects.content(sides.new)?);
     // Text that replaces a binary file is shown: it is what will run.
@@ -85,6 +133,9 @@ fn describe(objects: &Objects, pair: Pair, budget: &mut Option<usize>) -> Result
         Difference { new: None, .. } => DiffStatus::Deleted,
         _ => DiffStatus::Modified,
     };
+    let modes = sides.old.zip(sides.new).filter(|(old, new)| old.mode != new.mode);
+    let (old_mode, mode) = modes.map(|(old, new)| (mode_of(old), mode_of(new))).unzip();
+    let exception = exceptions.get(&path).or_else(|| exceptions.get(old_path.as_ref()?));
     Ok(DiffFile {
         path,
         status,
@@ -94,8 +145,17 @@ fn describe(objects: &Objects, pair: Pair, budget: &mut Option<usize>) -> Result
         binary,
         old_size_bytes: sides.old.map(|_| old.len() as u64),
         size_bytes: sides.new.map(|_| new.len() as u64),
+        old_blob_id: sides.old.map(|node| object_id(node.id)),
+        blob_id: sides.new.map(|node| object_id(node.id)),
+        old_mode,
+        mode,
+        origin: exception.map(|exception| exception.origin.clone()),
         hunks,
     })
+}
+
+fn mode_of(node: Node) -> String {
+    node.mode.kind().as_octal_str().to_string()
 }
 
 fn compare<'a>(old: &'a [u8], new: &'a [u8], options: &mut DiffOptions) -> Result<Patch<'a>> {

@@ -15,7 +15,7 @@ const MOST_BYTES: u64 = 64 << 20;
 type Side = Vec<(RepoPath, Node)>;
 
 /// In the order of their paths.
-pub(super) fn pair(objects: &Objects, mut differences: BTreeMap<RepoPath, Difference>) -> Result<Vec<Pair>> {
+pub(crate) fn pair(objects: &Objects, mut differences: BTreeMap<RepoPath, Difference>) -> Result<Vec<Pair>> {
     let (mut removed, mut added) = (Side::new(), Side::new());
     for (path, difference) in &differences {
         match *difference {

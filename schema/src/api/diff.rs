@@ -1,9 +1,9 @@
-//! What a snapshot changes against its base: the reviewer's diff.
+//! What a snapshot changes against its base, which is the reviewer's diff, or against another snapshot.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{ObjectId, RepoPath};
+use crate::{ObjectId, RepoPath, exception::Origin};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +27,17 @@ pub struct DiffFile {
     pub old_size_bytes: Option<u64>,
     /// Null for a deleted file.
     pub size_bytes: Option<u64>,
+    /// The git id of the older content; null for an added file.
+    pub old_blob_id: Option<ObjectId>,
+    /// The git id of the newer content; null for a deleted file.
+    pub blob_id: Option<ObjectId>,
+    /// `100644` or `100755`. Present, with `mode`, when the two differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// Who let this change pass, if the policy alone would refuse it.
+    pub origin: Option<Origin>,
     /// Present when asked for with `?hunks=true` and within the answer's budget of lines, and when one file
     /// is asked for. A binary file has none.
     #[serde(skip_serializing_if = "Option::is_none")]
