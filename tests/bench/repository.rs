@@ -52,7 +52,7 @@ pub fn first_mirror(daemon: &Daemon) -> Rounds {
 }
 
 /// Packed, as a clone is, and set to sync what Anteroom syncs.
-fn large() -> Repo {
+pub fn large() -> Repo {
     let repo = Repo::init(&[]);
     (0..FILES).for_each(|file| repo.write(&path(file), source(file)));
     // Git reads again any file that is not older than the index.
@@ -75,12 +75,12 @@ fn source(file: usize) -> String {
         .collect()
 }
 
-fn edited(round: usize) -> (String, String) {
+pub fn edited(round: usize) -> (String, String) {
     let file = round * 997 % FILES;
     (path(file), format!("{}// Edit {round}\n", source(file)))
 }
 
-fn commit(repo: &Repo, path: &str, content: &str) {
+pub fn commit(repo: &Repo, path: &str, content: &str) {
     repo.write(path, content);
     repo.git(&["add", path]);
     repo.git(&["commit", "-q", "-m", "A change"]);

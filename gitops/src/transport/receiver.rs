@@ -41,7 +41,7 @@ use crate::{
 /// A pack within the limits can still be built to keep git busy.
 const UNPACKING_TIME: Duration = Duration::from_secs(120);
 
-const CONFIG: [&str; 10] = [
+const CONFIG: [&str; 11] = [
     HOOKS_PATH,
     "receive.fsckObjects=true",
     // The gate refuses these too, and names the path.
@@ -53,6 +53,7 @@ const CONFIG: [&str; 10] = [
     "core.looseCompression=0",
     "core.fsync=none",
     "receive.autogc=false",
+    "transfer.hideRefs=!refs/for/",
     // Git would refuse this after the hook has accepted. The daemon checks the real history.
     "receive.shallowUpdate=true",
 ];
