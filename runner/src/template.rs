@@ -1,8 +1,8 @@
 //! The templates that a new project starts from, embedded from `templates/`.
 
-use anteroom_schema::{Code, Error, RepoPath, Result, api::Patch};
+use anteroom_schema::{Code, Error, RepoPath, Result, api::Patch, config::ProjectConfig};
 use include_dir::{Dir, DirEntry, include_dir};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -39,9 +39,18 @@ impl Template {
         files
     }
 
+    /// The config that a new project starts with.
+    pub fn config(&self) -> ProjectConfig {
+        self.read("config.toml")
+    }
+
     pub fn sample(&self) -> Sample {
-        let file = self.0.get_file(self.0.path().join("sample.toml")).expect("a template has a sample");
-        toml::from_slice(file.contents()).expect("a template's sample is a patch")
+        self.read("sample.toml")
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> T {
+        let file = self.0.get_file(self.0.path().join(name)).expect("every template has this file");
+        toml::from_slice(file.contents()).expect("a template's own files are sound")
     }
 }
 

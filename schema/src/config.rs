@@ -5,17 +5,21 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Code, Error, RepoPath, Result, limits::Limits};
+use crate::{Code, Error, RepoPath, Result, limits::Limits, recipe::RecipeChoice};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectConfig {
-    /// `"vite"` or `"none"`; detected when left out.
+    /// A preset's name or a table of fixed commands; detected when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub recipe: Option<String>,
+    pub recipe: Option<RecipeChoice>,
+    /// An OCI image, as `name@sha256:…`, to build with in place of the host's programs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub toolchain: Option<String>,
     pub policy: PolicyConfig,
     pub dependencies: DependenciesConfig,
     pub preview: PreviewConfig,
+    pub release: ReleaseConfig,
     pub review: ReviewConfig,
     pub landing: LandingConfig,
     pub limits: Limits,
@@ -36,9 +40,9 @@ pub struct PolicyConfig {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DependenciesConfig {
-    /// Packages that an author may ask for. Every such request is refused at present.
+    /// Packages that an author may add without a grant. `@scope/*` stands for a whole scope.
     pub allow: Vec<String>,
-    /// Packages that an author may never ask for.
+    /// Packages that no request may bring in, however indirectly.
     pub ban: Vec<String>,
 }
 
@@ -52,7 +56,7 @@ pub struct PreviewConfig {
     pub files: BTreeMap<RepoPath, String>,
     /// Other hosts that the previewed page may fetch from.
     pub connect: Vec<String>,
-    /// Must be empty: the gateway serves static artifacts only.
+    /// Backends, as path prefix = upstream URL. A path in the URL takes the place of the prefix.
     pub proxy: BTreeMap<String, String>,
 }
 
@@ -61,6 +65,14 @@ pub struct PreviewConfig {
 pub struct ReviewConfig {
     /// Whether authors may ask for one exact change to a protected or unlisted path.
     pub grants: bool,
+}
+
+/// Only admins can read this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReleaseConfig {
+    /// Variables that a release's build gets, in place of the preview's.
+    pub env: BTreeMap<String, String>,
 }
 
 impl Default for ReviewConfig {
@@ -85,23 +97,14 @@ impl ProjectConfig {
     pub fn check(&self) -> Result<()> {
         let invalid = |detail: String, hint: &str| Err(Error::new(Code::InvalidConfig, detail, hint));
         let preview = &self.preview;
-        if let Some((name, _)) =
-            preview.env.iter().find(|(name, value)| !is_variable(name) || value.contains('\0'))
-        {
-            let hint = "Name it with letters, digits and '_', and keep NUL out of its value.";
-            return invalid(format!("preview.env: {name:?} cannot be a variable"), hint);
+        check_variables("preview.env", &preview.env)?;
+        check_variables("release.env", &self.release.env)?;
+        self.dependencies.check()?;
+        if let Some(image) = self.toolchain.as_ref().filter(|image| !is_pinned(image)) {
+            let hint = "Write it as `registry/name@sha256:…`. A tag can move, so it is not enough.";
+            return invalid(format!("toolchain: {image:?} is not an image with a digest"), hint);
         }
-        if let Some(host) = preview.connect.iter().find(|host| !is_host(host)) {
-            let hint = "Write it as `api.example.com`, `*.example.com` or `https://api.example.com:8443`.";
-            return invalid(format!("preview.connect: {host:?} is not a host"), hint);
-        }
-        if !preview.proxy.is_empty() {
-            let hint = "Remove it, and list the backend's host in `preview.connect` instead.";
-            return invalid(
-                "preview.proxy: this version's gateway serves static artifacts only".into(),
-                hint,
-            );
-        }
+        check_reach("preview", &preview.connect, &preview.proxy)?;
         let limits = serde_json::to_value(&self.limits).unwrap_or_default();
         let in_range =
             |value: &serde_json::Value| value.as_u64().is_some_and(|value| (1..=1 << 40).contains(&value));
@@ -112,6 +115,54 @@ impl ProjectConfig {
             None => Ok(()),
         }
     }
+}
+
+pub fn check_variables(key: &str, variables: &BTreeMap<String, String>) -> Result<()> {
+    match variables.iter().find(|(name, value)| !is_variable(name) || value.contains('\0')) {
+        Some((name, _)) => {
+            let hint = "Name it with letters, digits and '_', and keep NUL out of its value.";
+            Err(Error::new(Code::InvalidConfig, format!("{key}: {name:?} cannot be a variable"), hint))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Checks where the pages of a `table` may fetch from.
+fn check_reach(table: &str, connect: &[String], proxy: &BTreeMap<String, String>) -> Result<()> {
+    let (detail, hint) = if let Some(host) = connect.iter().find(|host| !is_host(host)) {
+        let hint = "Write it as `api.example.com`, `*.example.com` or `https://api.example.com:8443`.";
+        (format!("{table}.connect: {host:?} is not a host"), hint)
+    } else if let Some(prefix) = proxy.keys().find(|prefix| !is_plain_path(prefix)) {
+        (format!("{table}.proxy: {prefix:?} is not a path prefix"), "Write it as `/api`.")
+    } else if let Some((prefix, _)) = proxy.iter().find(|(_, upstream)| !is_upstream(upstream)) {
+        let hint =
+            "Write it as `https://api.example.com` or `http://127.0.0.1:3000/v1`, with no password or query.";
+        (format!("{table}.proxy: the upstream of {prefix:?} is not a plain URL"), hint)
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::InvalidConfig, detail, hint))
+}
+
+fn is_upstream(url: &str) -> bool {
+    let Some(rest) = url.strip_prefix("https://").or(url.strip_prefix("http://")) else { return false };
+    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    is_host(host) && !host.contains('*') && (path.is_empty() || is_plain_path(path))
+}
+
+fn is_plain_path(path: &str) -> bool {
+    path.starts_with('/')
+        && !["//", "/."].iter().any(|odd| path.contains(odd))
+        && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte))
+}
+
+fn is_pinned(image: &str) -> bool {
+    image.split_once("@sha256:").is_some_and(|(name, digest)| {
+        name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:/".contains(&byte))
+            && digest.len() == 64
+            && digest.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    })
 }
 
 fn is_variable(name: &str) -> bool {

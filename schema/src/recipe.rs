@@ -1,10 +1,22 @@
-//! A recipe: the fixed commands that install, check and build a project.
+//! A recipe: the fixed commands that install, check, build and serve a project.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::{build::BuildKind, config::PolicyConfig};
+use crate::{Folder, RepoPath, build::BuildKind, config::PolicyConfig};
+
+/// Where a server listens inside its sandbox. Commands find it in `PORT`.
+pub const PORT: u16 = 8080;
+
+/// A preset's name, or the operator's own table of a recipe's keys.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "a preset's name, or a table of commands")]
+pub enum RecipeChoice {
+    Name(String),
+    Table(BTreeMap<String, serde_json::Value>),
+}
 
 /// Every command is an argument list, and runs in the project's root.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,19 +26,25 @@ pub struct Recipe {
     pub policy: PolicyConfig,
     /// Structure rule: files below the project's root that a change may not remove.
     pub required: Vec<String>,
-    /// The name of the host's toolchain that the commands run on.
+    /// The name of the host's toolchain that the commands run on. Without one they have only a shell.
     pub toolchain: String,
     /// Variables of every command. A project's own `[preview]` variables win.
     pub env: BTreeMap<String, String>,
     /// Files that the commands find in `/work/recipe`, as name = content.
     pub scripts: BTreeMap<String, String>,
     pub install: Install,
-    /// Leaves the artifact in `/work/output`.
+    pub resolve: Resolve,
     pub build: Vec<String>,
-    /// `build` may be started ahead: it reads no file of the project until its input ends, and writes a byte
-    /// to descriptor 3 once it is warm.
+    /// The folder that becomes the artifact, from the project's root. Without one it is `/work/output`.
+    pub output: String,
+    /// `build` may be started ahead: it reads no file of the project until its input, which is the path base,
+    /// has ended, and writes a byte to descriptor 3 once it is warm.
     pub warm: bool,
     pub check: Vec<String>,
+    /// A server that is the preview.
+    pub serve: Vec<String>,
+    /// A server that follows a job's snapshots.
+    pub dev: Vec<String>,
     /// Regular expressions for the log's lines that explain a failure, with the groups `message` and,
     /// where the tool gives them, `path` and `line`.
     pub problems: Vec<String>,
@@ -36,29 +54,95 @@ pub struct Recipe {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Install {
-    /// The only files that the install sees, at any depth: a name, or `*` and how a name ends.
+    /// The only files that the install can read, at any depth: a name, in which one `*` stands for any text.
     pub manifests: Vec<String>,
+    /// Files that it finds empty, for a client that only checks that they exist.
+    pub stubs: Vec<String>,
     /// Finds the registry in `ANTEROOM_REGISTRY`. It may write the number of packages to descriptor 3.
     pub command: Vec<String>,
+    pub registry: Registry,
     /// Each folder of this name that the command leaves is part of the layer.
     pub folder: String,
     /// Where such a folder keeps programs.
     pub programs: String,
     /// Places in such a folder that builds may write to.
     pub scratch: Vec<String>,
+    /// As the recipe's, for an install's log.
+    pub problems: Vec<String>,
+}
+
+/// The kind of registry that the egress proxy stands in for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Registry {
+    #[default]
+    Npm,
+    Pypi,
+    Crates,
+}
+
+/// How a request for packages becomes a manifest and a lock file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resolve {
+    /// Runs as an install does, with the base's manifests in `/work/base` and the request in
+    /// `/work/recipe/request.json`. It leaves `files` and `added` in `/work/output/resolved.json`.
+    pub command: Vec<String>,
+    /// The file that it may write in the project's root.
+    pub manifest: String,
+    /// Those that it may write there, or in a folder above.
+    pub locks: Vec<String>,
+}
+
+impl RecipeChoice {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Name(name) => name,
+            Self::Table(_) => "custom",
+        }
+    }
+}
+
+impl From<&str> for RecipeChoice {
+    fn from(name: &str) -> Self {
+        Self::Name(name.into())
+    }
 }
 
 impl Recipe {
-    /// The builds that each snapshot gets, the preview first.
-    pub fn builds(&self) -> Vec<BuildKind> {
-        let kinds = [BuildKind::Preview, BuildKind::Check];
-        kinds.into_iter().filter(|&kind| !self.command(kind).is_empty()).collect()
+    pub fn takes_packages(&self) -> bool {
+        !self.resolve.command.is_empty()
     }
 
-    pub fn command(&self, kind: BuildKind) -> &[String] {
-        match kind {
-            BuildKind::Preview => &self.build,
-            BuildKind::Check => &self.check,
-        }
+    /// Whether a `dependencies` build may write this file.
+    pub fn resolves(&self, path: &RepoPath, root: &Folder) -> bool {
+        let Resolve { manifest, locks, .. } = &self.resolve;
+        let is_lock = locks.iter().any(|lock| path.name() == lock) && path.parent().covers(root);
+        is_lock || (path.name() == manifest && path.parent() == *root)
+    }
+
+    /// The builds that each snapshot gets, the preview first.
+    pub fn builds(&self) -> Vec<BuildKind> {
+        let previews = self.has_artifact() || !self.serve.is_empty();
+        let kinds = [(BuildKind::Preview, previews), (BuildKind::Check, !self.check.is_empty())];
+        kinds.into_iter().filter_map(|(kind, wanted)| wanted.then_some(kind)).collect()
+    }
+
+    pub fn has_artifact(&self) -> bool {
+        !self.build.is_empty() || !self.output.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resolver_writes_only_the_roots_manifest_and_a_lock_file_over_it() {
+        let resolve = Resolve { manifest: "manifest".into(), locks: vec!["lock".into()], command: vec![] };
+        let (recipe, root) = (Recipe { resolve, ..Recipe::default() }, "apps/web".parse().unwrap());
+        let resolves = |path: &str| recipe.resolves(&path.parse().unwrap(), &root);
+        assert_eq!(["apps/web/manifest", "apps/web/lock", "lock"].map(resolves), [true; 3]);
+        assert_eq!(["manifest", "apps/api/lock", "apps/web/a/lock", "apps/web/a"].map(resolves), [false; 4]);
     }
 }

@@ -1,6 +1,7 @@
 //! Builds through the real binary, with the real Vite and npm.
 
 mod lifecycle;
+pub mod mirror;
 mod output;
 mod projects;
 mod registry;
@@ -21,17 +22,17 @@ fn app(files: &[(&str, &str)]) -> Repo {
 
 /// Patches, and gives the id of the preview build.
 #[track_caller]
-fn send(job: &Job, operations: Value) -> String {
+pub fn send(job: &Job, operations: Value) -> String {
     text(&job.patch(operations).ok()["buildId"])
 }
 
-fn base_build(project: &Project) -> String {
+pub fn base_build(project: &Project) -> String {
     text(&project.json["baseBuildId"])
 }
 
 /// Waits for a build to succeed, and gives its log.
 #[track_caller]
-fn succeeded(daemon: &Daemon, build: &str) -> String {
+pub fn succeeded(daemon: &Daemon, build: &str) -> String {
     let (ended, log) = (daemon.admin.finished(build), daemon.admin.log(build));
     assert_eq!(ended["status"], "succeeded", "{ended}\n{log}");
     log
@@ -39,7 +40,7 @@ fn succeeded(daemon: &Daemon, build: &str) -> String {
 
 /// Waits for a build to fail, and gives its summary.
 #[track_caller]
-fn failed(daemon: &Daemon, build: &str) -> String {
+pub fn failed(daemon: &Daemon, build: &str) -> String {
     let ended = daemon.admin.finished(build);
     assert_eq!(ended["status"], "failed", "{}", daemon.admin.log(build));
     text(&ended["errorSummary"])
@@ -54,7 +55,7 @@ fn limited(daemon: &Daemon, repo: &Repo, limits: Value) -> Project {
 }
 
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
+pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }

@@ -1,4 +1,5 @@
-// Builds a project with its own Vite and its own config. The end of the input is the signal to go.
+// Builds a project with its own Vite and its own config. The end of the input is the signal to go,
+// and a warm build finds its path base there.
 //
 // Until then it warms Vite on a throwaway app. Warming on the project would be no faster, and would leave
 // the base's config, and whatever that imports or reads, in caches that the job's changes cannot reach.
@@ -20,7 +21,9 @@ const PROJECT_FRAME = /(\/work\/tree\/(?!(?:[^:\n]*\/)?node_modules\/)[^:\n]+):(
 for (const stream of [process.stdout, process.stderr]) stream._handle.setBlocking(true);
 
 let going = false;
-const go = new Promise((resolve) => process.stdin.on("end", resolve).resume()).then(() => (going = true));
+let base = process.env.PATH_BASE ?? "";
+process.stdin.on("data", (text) => (base += text));
+const go = new Promise((resolve) => process.stdin.on("end", resolve)).then(() => (going = true));
 
 // This also catches what a plugin throws outside the build's own promise.
 process.on("uncaughtException", (failure) => {
@@ -36,6 +39,7 @@ const vite = await import(pathToFileURL(path.join(home, "dist/node/index.js")));
 await warm(vite, path.dirname(home));
 if (!going) fs.writeSync(READY, "\n");
 await go;
+process.env.PATH_BASE = base;
 await build(vite);
 // A plugin may leave a timer running.
 process.exit();
@@ -79,8 +83,8 @@ async function build(vite) {
       if (this.environment?.config.consumer !== "server") outDir ??= dir;
     },
   };
-  // A preview has an origin to itself, wherever the project is deployed.
-  const config = { base: "/", plugins: [findOutput], build: { reportCompressedSize: false } };
+  // The gateway decides where this is served, wherever the project is deployed.
+  const config = { base, plugins: [findOutput], build: { reportCompressedSize: false } };
   if (vite.createBuilder) await (await vite.createBuilder(config, null)).buildApp();
   else await vite.build(config);
   if (!outDir) throw new Error("Vite wrote nothing for a browser");

@@ -1,6 +1,6 @@
 //! Takes a build's output out of its dead sandbox: regular files only, and never through a link.
 
-use std::{collections::BTreeMap, io::Read, os::unix::ffi::OsStrExt, path::Path};
+use std::{collections::BTreeMap, io::Read, os::unix::ffi::OsStrExt};
 
 use anteroom_schema::{
     Code, Context, Error, Folder, Result,
@@ -12,18 +12,23 @@ use cap_std::fs::Dir;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest as _, Sha256};
 
-use super::{past_limit, tree::native, workspace::OUTPUT};
-use crate::{blocking, queue::Queue, sandbox::Files};
+use super::{past_limit, tree::native, workspace::output_folder};
+use crate::{
+    blocking,
+    queue::Queue,
+    sandbox::{Files, WORK},
+};
 
 const UPLOADS: usize = 8;
 const READ: &str = "read a build's output";
 
 /// Lists the output, and uploads the files that the store lacks.
 pub async fn upload(files: Files, queue: &impl Queue, lease: &Lease) -> Result<Artifact> {
-    let limits = lease.limits.clone();
+    let (limits, folder) = (lease.limits.clone(), output_folder(lease));
     let (output, artifact) = blocking(move || {
-        let output =
-            files.open_dir(Path::new(OUTPUT))?.ok_or_else(|| refuse("the build left no output folder"))?;
+        let output = files
+            .open_dir(&folder)?
+            .ok_or_else(|| refuse(&format!("the build left no folder {WORK}/{}", folder.display())))?;
         let mut listing = Listing { limits, artifact: Artifact::default(), bytes: 0 };
         listing.add(&output, &Folder::TOP)?;
         Ok((output, listing.artifact))

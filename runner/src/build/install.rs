@@ -20,13 +20,13 @@ use tokio::{
 
 use super::{
     Build, summary,
-    tree::Tree,
+    tree::{Tree, native},
     workspace::{Plan, TREE, Workspace},
 };
 use crate::{
     blocking,
     cache::{Claim, Layer},
-    egress::{Egress, Registry},
+    egress::Egress,
     queue::Queue,
     toolchain::Toolchain,
 };
@@ -38,14 +38,15 @@ const TICK: Duration = Duration::from_millis(100);
 pub struct Needs {
     pub key: Digest,
     pub toolchain: Arc<Toolchain>,
-    manifests: Arc<Manifest>,
+    pub(super) manifests: Arc<Manifest>,
+    /// The files from which the install's stubs are picked. No layer depends on them.
+    tree: Tree,
 }
 
 impl Needs {
     pub fn of(lease: &Lease, tree: &Tree, toolchain: Arc<Toolchain>) -> Self {
         let Lease { recipe, root, .. } = lease;
-        let manifests =
-            tree.select(|path| recipe.install.manifests.iter().any(|pattern| matches(pattern, path)));
+        let manifests = tree.select(|path| matches(&recipe.install.manifests, path));
         let key = Digest::of_json(&(
             &manifests,
             root,
@@ -54,24 +55,26 @@ impl Needs {
             &recipe.env,
             &toolchain.digest,
         ));
-        Self { key, toolchain, manifests: manifests.into() }
+        Self { key, toolchain, manifests: manifests.into(), tree: tree.clone() }
     }
 }
 
 impl Build<'_> {
-    pub(super) async fn layer(&self, needs: &Needs) -> Result<Layer> {
+    /// `None` for a recipe that installs nothing.
+    pub(super) async fn layer(&self, needs: &Needs) -> Result<Option<Layer>> {
+        if self.lease.recipe.install.command.is_empty() {
+            return Ok(None);
+        }
         let layers = &self.engine.layers;
         let mut shown = None;
         loop {
             let claim = match layers.get(&needs.key)? {
                 None => layers.claim(&needs.key)?,
-                Some(layer) => return self.show(&mut shown, None).await.map(|()| layer),
+                Some(layer) => return self.show(&mut shown, None).await.map(|()| Some(layer)),
             };
             match claim {
                 // The last holder may have published since the look above.
-                Ok(claim) if layers.get(&needs.key)?.is_none() => {
-                    self.install(needs, claim, &mut shown).await?
-                }
+                Ok(claim) if layers.get(&needs.key)?.is_none() => self.install(needs, claim).await?,
                 Ok(_) => {}
                 Err(progress) => {
                     if progress.is_some() {
@@ -83,35 +86,53 @@ impl Build<'_> {
         }
     }
 
-    async fn install(&self, needs: &Needs, claim: Claim, shown: &mut Option<Progress>) -> Result<()> {
-        let Self { engine, queue, lease, .. } = *self;
-        if let Some(first) = lease.recipe.install.manifests.first()
-            && !lease.root.join(first).is_ok_and(|path| needs.manifests.contains_key(&path))
-        {
-            let detail = format!("the project's root has no {first}");
-            return Err(Error::new(
-                Code::InvalidConfig,
-                detail,
-                "Correct the project's root, or its `recipe`.",
-            ));
-        }
+    async fn install(&self, needs: &Needs, claim: Claim) -> Result<()> {
+        let install = self.lease.recipe.install.clone();
         self.log.say(STEP);
-        let egress = Egress::to(Registry::configured(&engine.environment).await?);
-        engine.blobs.fetch(queue, &lease.id, needs.manifests.values().cloned().collect()).await?;
-        let mut workspace =
-            Workspace::start(Plan::install(lease, needs, &engine.blobs), needs.manifests.clone()).await?;
+        let mut workspace = self.with_manifests(needs, &install.command).await?;
+        // Other jobs share the layer, so no name of this one's may end up in it.
+        let is_stub = |path: &RepoPath| {
+            matches(&install.stubs, path) && path.components().all(|name| name != install.folder.as_str())
+        };
+        let (stubs, empty) = (needs.tree.select(is_stub), self.engine.blobs.add("")?);
+        workspace.apply(stubs.into_keys().map(|path| (path, Some(empty.clone()))).collect()).await?;
+        self.online(&mut workspace, "The packages could not be installed.", Some(&claim)).await?;
+        let files = workspace.files();
+        blocking(move || claim.publish(&install, |to| files.export(Path::new(TREE), to))).await
+    }
+
+    /// A sandbox that holds the manifests and nothing else of the project.
+    pub(super) async fn with_manifests(&self, needs: &Needs, command: &[String]) -> Result<Workspace> {
+        self.fetch(needs.manifests.values().cloned().collect()).await?;
+        let plan = Plan::online(self.lease, command, needs, &self.engine.blobs);
+        let workspace = Workspace::start(plan, needs.manifests.clone()).await?;
+        // The command starts in the project's root, which may have no manifest to make it exist.
+        let root = self.lease.root.path().map_or(Path::new(""), native);
+        workspace.files().write(&Path::new(TREE).join(root).join(".root"), b"", false)?;
+        Ok(workspace)
+    }
+
+    /// Runs such a sandbox's command, with the egress proxy as its registry.
+    pub(super) async fn online(
+        &self,
+        workspace: &mut Workspace,
+        failure: &str,
+        claim: Option<&Claim>,
+    ) -> Result<()> {
+        let install = &self.lease.recipe.install;
+        let egress = Egress::to(install.registry, &self.engine.environment).await?;
         let (channel, listener) =
             workspace.channel.take().zip(workspace.listener.take()).expect("an install's plan listens");
         workspace.go().await?;
 
-        let total = OnceLock::new();
+        let (total, mut shown) = (OnceLock::new(), None);
         let report = async {
             loop {
                 let done = egress.fetched();
                 let total = total.get().map(|&total| done.max(total));
                 let progress = Progress { step: STEP.into(), done, total };
-                claim.share(&progress)?;
-                self.show(shown, Some(progress)).await?;
+                claim.map(|claim| claim.share(&progress)).transpose()?;
+                self.show(&mut shown, Some(progress)).await?;
                 tokio::time::sleep(TICK).await;
             }
         };
@@ -121,16 +142,12 @@ impl Build<'_> {
             Err(error) = egress.serve(listener) => return Err(error),
             never = read_total(channel, &total) => match never {},
         };
-        if let Some(summary) = summary::of_failure(&ran, &self.log, lease) {
-            self.usage.get_or_init(|| ran.usage);
-            return Err(Error::new(
-                Code::BuildsFailed,
-                format!("The packages could not be installed.\n{summary}"),
-                "",
-            ));
-        }
-        let (files, install) = (workspace.files(), lease.recipe.install.clone());
-        blocking(move || claim.publish(&install, |to| files.export(Path::new(TREE), to))).await
+        self.show(&mut shown, None).await?;
+        let Some(summary) = summary::of_failure(&ran, &self.log, &install.problems, &self.lease.root) else {
+            return Ok(());
+        };
+        self.count(ran.usage);
+        Err(Error::new(Code::BuildsFailed, format!("{failure}\n{summary}"), ""))
     }
 
     async fn show(&self, shown: &mut Option<Progress>, progress: Option<Progress>) -> Result<()> {
@@ -151,8 +168,12 @@ async fn read_total(channel: UnixStream, total: &OnceLock<u64>) -> Infallible {
     std::future::pending().await
 }
 
-fn matches(pattern: &str, path: &RepoPath) -> bool {
-    let ending = pattern.strip_prefix('*');
-    path.as_bytes().ends_with(ending.unwrap_or(pattern).as_bytes())
-        && (ending.is_some() || path.name() == pattern)
+pub(super) fn matches(patterns: &[String], path: &RepoPath) -> bool {
+    let name = path.name();
+    patterns.iter().any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => {
+            name.strip_prefix(start.as_bytes()).is_some_and(|rest| rest.ends_with(end.as_bytes()))
+        }
+        None => name == pattern,
+    })
 }

@@ -20,12 +20,16 @@ use crate::queue::Queue;
 const GATHER: Duration = Duration::from_millis(100);
 const PIECE_BYTES: usize = 256 << 10;
 const EXCERPT_BYTES: usize = 128 << 10;
+const ROLLING_BYTES: usize = 64 << 10;
 /// Room for the line that says what was left out.
 const NOTICE_BYTES: usize = 80;
+const PAST_LIMIT: &str = "the log is past `limits.log_bytes`";
 
 pub struct Log {
     /// What is yet to be sent, and what a summary is made from. The second does not depend on `log_bytes`.
     text: Mutex<[Clip; 2]>,
+    /// For a server, whose log has no end: the limit is on each piece.
+    rolling: bool,
     written: Notify,
     closed: CancellationToken,
 }
@@ -43,7 +47,11 @@ struct Clip {
 impl Log {
     pub fn new(limit: u64) -> Self {
         let text = Mutex::new([Clip::new(limit as usize), Clip::new(EXCERPT_BYTES)]);
-        Self { text, written: Notify::new(), closed: CancellationToken::new() }
+        Self { text, rolling: false, written: Notify::new(), closed: CancellationToken::new() }
+    }
+
+    pub fn rolling() -> Self {
+        Self { rolling: true, ..Self::new(ROLLING_BYTES as u64) }
     }
 
     /// Adds a line of the worker's own.
@@ -78,7 +86,7 @@ impl Log {
 
     /// The start and end of the last command's output.
     pub fn excerpt(&self) -> String {
-        self.text()[1].clone().take_all()
+        self.text()[1].clone().take_all(PAST_LIMIT)
     }
 
     /// Sends the log until it is closed. A log that the daemon refuses does not fail the build.
@@ -89,7 +97,13 @@ impl Log {
                 tokio::time::sleep(GATHER).await;
             };
             let closed = self.closed.run_until_cancelled(gathered).await.is_none();
-            let text = if closed { self.text()[0].take_all() } else { mem::take(&mut self.text()[0].head) };
+            let text = match (self.rolling, closed) {
+                (true, _) => {
+                    mem::replace(&mut self.text()[0], Clip::new(ROLLING_BYTES)).take_all("too much at once")
+                }
+                (false, true) => self.text()[0].take_all(PAST_LIMIT),
+                (false, false) => mem::take(&mut self.text()[0].head),
+            };
             let mut rest = text.as_str();
             while !rest.is_empty() {
                 let piece;
@@ -136,12 +150,12 @@ impl Clip {
         self.left_out += excess;
     }
 
-    fn take_all(&mut self) -> String {
+    fn take_all(&mut self, why: &str) -> String {
         self.trim();
         let Self { head, tail, left_out, .. } = mem::take(self);
         match left_out {
             0 => head + &tail,
-            _ => format!("{head}\n[{left_out} bytes left out: the log is past `limits.log_bytes`]\n{tail}"),
+            _ => format!("{head}\n[{left_out} bytes left out: {why}]\n{tail}"),
         }
     }
 }
@@ -163,7 +177,7 @@ mod tests {
         for limit in 200..204 {
             let log = Log::new(limit);
             log.copy(format!("first{}last", "é".repeat(200_000)).as_bytes()).await.unwrap();
-            let text = log.text()[0].take_all();
+            let text = log.text()[0].take_all(PAST_LIMIT);
             assert!(text.starts_with("firsté") && text.ends_with("élast"), "{text}");
             assert!(text.contains("limits.log_bytes") && text.len() as u64 <= limit, "{text}");
         }

@@ -1,27 +1,29 @@
 //! The one engine: takes a lease through its recipe's commands and reports what came of it.
 
 mod artifact;
-mod install;
-mod log;
+pub(crate) mod install;
+pub(crate) mod log;
+mod resolve;
 mod spares;
 mod summary;
-mod tree;
-mod workspace;
+pub(crate) mod tree;
+pub(crate) mod workspace;
 
 use std::{
-    collections::BTreeMap,
-    path::Path,
-    sync::{Arc, OnceLock},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use anteroom_schema::{
-    Code, Error, ObjectId, Result,
+    Code, Digest, Error, ObjectId, Result,
+    artifact::Artifact,
     build::{BuildKind, Usage},
-    worker::{Lease, Manifest, Outcome, Report},
+    worker::{File, Lease, Manifest, Outcome, Report},
 };
-use tokio::sync::Mutex;
+use quick_cache::sync::Cache;
 
 use self::{
+    install::Needs,
     log::Log,
     spares::Spares,
     tree::Tree,
@@ -32,19 +34,23 @@ use crate::{
     cache::{self, Blobs, Layers},
     link::Remote,
     queue::Queue,
-    sandbox,
+    sandbox::{self, Priority},
     toolchain::Toolchain,
 };
 
-const CACHED_MANIFESTS: usize = 16;
+/// Of manifests, and of toolchains.
+const CACHED: usize = 16;
+/// The build of a recipe whose output is among the project's files already.
+const NOTHING: [&str; 3] = ["/bin/sh", "-c", ":"];
 
 /// What a worker keeps from one build to the next.
 pub struct Engine {
     environment: Environment,
     blobs: Blobs,
     layers: Layers,
-    manifests: quick_cache::sync::Cache<ObjectId, Arc<Manifest>>,
-    toolchains: Mutex<BTreeMap<String, Arc<Toolchain>>>,
+    images: PathBuf,
+    manifests: Cache<(ObjectId, Digest), Arc<Manifest>>,
+    toolchains: Cache<String, Arc<Toolchain>>,
     spares: Spares,
 }
 
@@ -53,37 +59,47 @@ pub struct Build<'a> {
     engine: &'a Engine,
     queue: &'a Remote,
     lease: &'a Lease,
-    log: Log,
-    usage: OnceLock<Usage>,
+    pub log: Log,
+    /// Of all its commands together.
+    usage: Mutex<Usage>,
+    toolchain: OnceLock<String>,
     /// What the next build of this project is likely to need.
     next: OnceLock<(Plan, Arc<Manifest>)>,
 }
 
 impl Engine {
     pub fn new(cache: &Path, environment: Environment) -> Result<Self> {
-        let (blobs, layers) = cache::open(cache)?;
-        let manifests = quick_cache::sync::Cache::new(CACHED_MANIFESTS);
+        let (blobs, layers, images) = cache::open(cache)?;
+        let manifests = Cache::new(CACHED);
         Ok(Self {
             environment,
             blobs,
             layers,
+            images,
             manifests,
-            toolchains: Mutex::default(),
+            toolchains: Cache::new(CACHED),
             spares: Spares::default(),
         })
     }
 
     pub fn build<'a>(&'a self, queue: &'a Remote, lease: &'a Lease) -> Build<'a> {
         let log = Log::new(lease.limits.log_bytes);
-        Build { engine: self, queue, lease, log, usage: OnceLock::new(), next: OnceLock::new() }
+        let (usage, toolchain, next) = Default::default();
+        Build { engine: self, queue, lease, log, usage, toolchain, next }
     }
 
-    async fn toolchain(&self, name: &str) -> Result<Arc<Toolchain>> {
-        let mut known = self.toolchains.lock().await;
-        if !known.get(name).is_some_and(|toolchain| toolchain.is_current()) {
-            known.insert(name.to_owned(), Toolchain::find(name, &self.environment).await?.into());
-        }
-        Ok(known[name].clone())
+    async fn toolchain(&self, Lease { image, recipe, .. }: &Lease) -> Result<Arc<Toolchain>> {
+        let name = image.as_ref().unwrap_or(&recipe.toolchain);
+        self.toolchains.remove_if(name, |known| !known.is_current());
+        let find = async {
+            match image {
+                Some(image) => {
+                    Toolchain::in_image(image, &self.images, &self.environment).await.map(Arc::new)
+                }
+                None => Toolchain::on_host(name, &self.environment).await.map(Arc::new),
+            }
+        };
+        self.toolchains.get_or_insert_async(name, find).await
     }
 }
 
@@ -101,8 +117,10 @@ impl Build<'_> {
             Err(error) if error.code == Code::LeaseLost => return Err(error),
             Err(error) => Outcome::Failed { summary: self.explain(error) },
         };
-        let usage = self.usage.get().copied().unwrap_or_default();
-        self.queue.finish(&self.lease.id, Report { outcome, usage }).await
+        let usage = *self.usage.lock().expect("no holder panics");
+        self.queue
+            .finish(&self.lease.id, Report { outcome, usage, toolchain: self.toolchain.get().cloned() })
+            .await
     }
 
     /// Starts a warm sandbox for the project's next preview, unless one is waiting.
@@ -112,69 +130,127 @@ impl Build<'_> {
         }
     }
 
-    /// `None` if the daemon had the result already.
-    async fn outcome(&self) -> Result<Option<Outcome>> {
+    /// The lease's files, and what decides its layer. It is cheap once the base is known.
+    pub async fn prepare(&self) -> Result<(Tree, Needs)> {
         let Self { engine, queue, lease, .. } = *self;
         sandbox::probe().await?;
-        let toolchain = engine.toolchain(&lease.recipe.toolchain).await?;
+        let toolchain = engine.toolchain(lease).await?;
+        self.toolchain.get_or_init(|| toolchain.version.clone());
         let base = async { queue.manifest(&lease.id).await.map(Arc::new) };
-        let base = engine.manifests.get_or_insert_async(&lease.base_tree, base).await?;
+        let key = (lease.base_tree.clone(), lease.missing_lfs.clone());
+        let base = engine.manifests.get_or_insert_async(&key, base).await?;
         let tree = Tree::of(lease, base, &engine.blobs)?;
-        let needs = install::Needs::of(lease, &tree, toolchain);
+        let needs = Needs::of(lease, &tree, toolchain);
+        Ok((tree, needs))
+    }
 
-        let changed = tree.changes.values().flatten().cloned().collect();
-        let (reused, fetched) = tokio::join!(
-            queue.reuse(&lease.id, needs.key.clone()),
-            engine.blobs.fetch(queue, &lease.id, changed)
-        );
-        if reused? {
-            return Ok(None);
+    /// A cold sandbox's plan for one command. The layer is installed if need be.
+    pub async fn plan(&self, needs: &Needs, command: &[String]) -> Result<Plan> {
+        let layer = self.layer(needs).await?;
+        Ok(Plan::build(self.lease, command, needs, layer.as_ref(), &self.engine.blobs))
+    }
+
+    /// `None` if the daemon had the result already.
+    async fn outcome(&self) -> Result<Option<Outcome>> {
+        let Self { queue, lease, .. } = *self;
+        let (tree, needs) = self.prepare().await?;
+        let artifact = match lease.kind {
+            BuildKind::Dependencies => return self.resolve(&tree, &needs).await.map(Some),
+            BuildKind::Release => {
+                if !lease.recipe.check.is_empty() {
+                    self.check(&tree, &needs).await?;
+                }
+                Some(self.artifact(&tree, &needs).await?)
+            }
+            kind => {
+                let inputs = Digest::of_json(&(&needs.key, &lease.path_base, &lease.missing_lfs));
+                let changed = self.fetch(tree.changes.values().flatten().cloned().collect());
+                let (reused, fetched) = tokio::join!(queue.reuse(&lease.id, inputs), changed);
+                if reused? {
+                    return Ok(None);
+                }
+                fetched?;
+                match kind {
+                    BuildKind::Check => self.check(&tree, &needs).await.map(|()| None)?,
+                    _ => Some(self.artifact(&tree, &needs).await?),
+                }
+            }
+        };
+        Ok(Some(Outcome::Succeeded { artifact }))
+    }
+
+    async fn check(&self, tree: &Tree, needs: &Needs) -> Result<()> {
+        let mut plan = self.plan(needs, &self.lease.recipe.check).await?;
+        plan.spec.priority = Priority::Low;
+        self.execute(BuildKind::Check, &mut self.workspace(&plan, tree).await?, needs).await
+    }
+
+    async fn artifact(&self, tree: &Tree, needs: &Needs) -> Result<Artifact> {
+        let Self { queue, lease, .. } = *self;
+        let recipe = &lease.recipe;
+        let command = if recipe.build.is_empty() { &NOTHING.map(String::from)[..] } else { &recipe.build };
+        let mut plan = self.plan(needs, command).await?;
+        if !recipe.has_artifact() {
+            return Ok(Artifact::default());
         }
-        fetched?;
-
-        let plan = Plan::build(lease, &needs, &self.layer(&needs).await?, &engine.blobs);
-        let mut workspace = self.workspace(&plan, &tree).await?;
+        if recipe.warm && lease.kind == BuildKind::Preview {
+            plan = plan.warmed(lease, needs);
+        }
+        let mut workspace = self.workspace(&plan, tree).await?;
         if plan.warm {
-            self.next.get_or_init(|| (plan, tree.base));
+            self.next.get_or_init(|| (plan, tree.base.clone()));
+            workspace.tell(&lease.path_base).await;
         }
+        self.execute(lease.kind, &mut workspace, needs).await?;
+        self.log.close();
+        artifact::upload(workspace.files(), queue, lease).await
+    }
+
+    async fn execute(&self, kind: BuildKind, workspace: &mut Workspace, needs: &Needs) -> Result<()> {
         let warm = workspace.is_warm();
         let start = if warm { "warm" } else { "cold" };
-        self.log.say(&format!(
-            "Running the {} build in a {start} sandbox ({})",
-            lease.kind, needs.toolchain.location.version
-        ));
+        self.log.say(&format!("Running the {kind} build in a {start} sandbox ({})", needs.toolchain.version));
         workspace.go().await?;
         if !warm {
             // Builds are coming faster than sandboxes warm up, and a cold one leaves a core idle.
             self.warm_next();
         }
         let ran = workspace.finish(&self.log).await?;
-        self.usage.get_or_init(|| ran.usage);
-        self.log.close();
-        if let Some(summary) = summary::of_failure(&ran, &self.log, lease) {
-            return Ok(Some(Outcome::Failed { summary }));
+        self.count(ran.usage);
+        match summary::of_failure(&ran, &self.log, &self.lease.recipe.problems, &self.lease.root) {
+            Some(summary) => Err(Error::new(Code::BuildsFailed, summary, "")),
+            None => Ok(()),
         }
-        let artifact = match lease.kind {
-            BuildKind::Preview => Some(artifact::upload(workspace.files(), queue, lease).await?),
-            BuildKind::Check => None,
-        };
-        Ok(Some(Outcome::Succeeded { artifact }))
     }
 
-    /// A sandbox that holds `tree`.
-    async fn workspace(&self, plan: &Plan, tree: &Tree) -> Result<Workspace> {
-        let fetch = |files| self.engine.blobs.fetch(self.queue, &self.lease.id, files);
-        let mut workspace = match self.engine.spares.take(plan).await {
+    fn count(&self, more: Usage) {
+        let mut usage = self.usage.lock().expect("no holder panics");
+        *usage = Usage {
+            wall_ms: usage.wall_ms + more.wall_ms,
+            cpu_ms: usage.cpu_ms + more.cpu_ms,
+            peak_memory_bytes: usage.peak_memory_bytes.max(more.peak_memory_bytes),
+        };
+    }
+
+    pub async fn fetch(&self, files: Vec<File>) -> Result<()> {
+        self.engine.blobs.fetch(self.queue, &self.lease.id, files).await
+    }
+
+    /// A sandbox that holds `tree`. Only a warm plan can have a spare.
+    pub async fn workspace(&self, plan: &Plan, tree: &Tree) -> Result<Workspace> {
+        let spare = if plan.warm { self.engine.spares.take(plan).await } else { None };
+        let mut workspace = match spare {
             Some(spare) => spare,
             None => {
-                fetch(tree.base.values().cloned().collect()).await?;
+                let changed = tree.changes.values().flatten();
+                self.fetch(tree.base.values().chain(changed).cloned().collect()).await?;
                 Workspace::start(plan.clone(), tree.base.clone()).await?
             }
         };
         // A spare may be older than the last landing.
         let rebase = tree::difference(workspace.base(), &tree.base);
         if !rebase.is_empty() {
-            fetch(rebase.values().flatten().cloned().collect()).await?;
+            self.fetch(rebase.values().flatten().cloned().collect()).await?;
             workspace.apply(rebase).await?;
         }
         workspace.apply(tree.changes.clone()).await?;
@@ -182,7 +258,7 @@ impl Build<'_> {
     }
 
     /// Authors read summaries, and the details of a machine's fault may name its paths.
-    fn explain(&self, error: Error) -> String {
+    pub fn explain(&self, error: Error) -> String {
         let detail = match error.code {
             Code::Internal => "The worker failed; its log has the cause.",
             Code::StorageFull => "The disk is full.",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anteroom_schema::{Folder, worker::Lease};
+use anteroom_schema::Folder;
 use regex_lite::{Captures, Regex};
 
 use super::{
@@ -15,10 +15,10 @@ const LINES: usize = 5;
 const LINE_BYTES: usize = 300;
 
 /// `None` if the command succeeded.
-pub fn of_failure(ran: &Ran, log: &Log, lease: &Lease) -> Option<String> {
+pub fn of_failure(ran: &Ran, log: &Log, problems: &[String], root: &Folder) -> Option<String> {
     match &ran.ending {
         Ok(0) => None,
-        Ok(code) => Some(of_output(&log.excerpt(), *code, &lease.recipe.problems, &lease.root)),
+        Ok(code) => Some(of_output(&log.excerpt(), *code, problems, root)),
         Err(limit) => Some(format!("{}\n{}", limit.detail, limit.hint)),
     }
 }
@@ -63,7 +63,7 @@ mod tests {
     use super::*;
 
     fn summary(output: &str) -> String {
-        let recipe = crate::recipe::preset("vite").unwrap().fit(&Folder::TOP, |_| Ok(None)).unwrap();
+        let recipe = crate::recipe::choose(&"vite".into()).unwrap().fit(&Folder::TOP, |_| Ok(None)).unwrap();
         of_output(output, 2, &recipe.problems, &"apps/web".parse().unwrap())
     }
 

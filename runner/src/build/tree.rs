@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path
 
 use anteroom_schema::{
     RepoPath, Result,
+    build::BuildKind,
     worker::{File, Lease, Manifest},
 };
 
@@ -12,6 +13,7 @@ use crate::cache::Blobs;
 /// `None` removes a file.
 pub type Changes = BTreeMap<RepoPath, Option<File>>;
 
+#[derive(Clone)]
 pub struct Tree {
     pub base: Arc<Manifest>,
     /// The job's changes, and the preview-only files over them.
@@ -21,7 +23,9 @@ pub struct Tree {
 impl Tree {
     pub fn of(lease: &Lease, base: Arc<Manifest>, blobs: &Blobs) -> Result<Self> {
         let mut changes = lease.changes.clone();
-        for (path, content) in &lease.files {
+        // Stand-ins must reach neither a release nor a manifest that will land.
+        let stands_in = !matches!(lease.kind, BuildKind::Release | BuildKind::Dependencies);
+        for (path, content) in lease.files.iter().filter(|_| stands_in) {
             changes.insert(path.clone(), Some(blobs.add(content)?));
         }
         Ok(Self { base, changes })

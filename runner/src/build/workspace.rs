@@ -10,12 +10,16 @@ use std::{
 
 use anteroom_schema::{
     Digest, RepoPath, Result,
-    build::{BuildKind, Usage},
+    build::Usage,
     limits::Limits,
+    recipe::PORT,
     worker::{Lease, Manifest},
 };
 use futures_util::FutureExt;
-use tokio::net::{TcpListener, UnixStream, unix::pipe};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, UnixStream, unix::pipe},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -28,15 +32,15 @@ use crate::{
     blocking,
     cache::{Blobs, Layer},
     sandbox::{self, Ending, Files, Priority, Sandbox, Spec, Streams},
-    toolchain::{self, Toolchain},
+    toolchain::Toolchain,
 };
 
 /// Folders of the sandbox's `/work`.
 pub const TREE: &str = "tree";
 pub const OUTPUT: &str = "output";
-const SCRIPTS: &str = "recipe";
+pub const SCRIPTS: &str = "recipe";
 
-const REGISTRY_PORT: u16 = 4873;
+const PATH_BASE: &str = "PATH_BASE";
 
 /// All that a sandbox is before it gets a tree's files.
 #[derive(Clone)]
@@ -53,13 +57,14 @@ pub struct Plan {
 pub struct Workspace {
     plan: Plan,
     base: Arc<Manifest>,
-    sandbox: Sandbox,
-    input: Option<pipe::Sender>,
-    output: pipe::Receiver,
+    pub sandbox: Sandbox,
+    pub input: Option<pipe::Sender>,
+    pub output: pipe::Receiver,
     /// The command's descriptor 3.
     pub channel: Option<UnixStream>,
     /// The port where an install expects a registry.
     pub listener: Option<TcpListener>,
+    pub dialer: Option<sandbox::Dialer>,
     /// When the work began, and the CPU time that warming had taken by then.
     began: (Instant, u64),
     /// Last, so that it outlives the sandbox's own hold on the files.
@@ -85,43 +90,62 @@ pub struct Ran {
 }
 
 impl Plan {
-    pub fn build(lease: &Lease, needs: &Needs, layer: &Layer, blobs: &Blobs) -> Self {
-        let Lease { project, root, recipe, kind, env, limits, .. } = lease;
-        let mut plan = Self::new(lease, recipe.command(*kind), &needs.toolchain, blobs);
-        plan.key = Digest::of_json(&(project, root, recipe, kind, env, limits, &needs.key));
-        plan.warm = recipe.warm && *kind == BuildKind::Preview;
-
+    pub fn build(
+        lease: &Lease,
+        command: &[String],
+        needs: &Needs,
+        layer: Option<&Layer>,
+        blobs: &Blobs,
+    ) -> Self {
+        let Lease { recipe, env, .. } = lease;
+        let mut plan = Self::new(lease, command, &needs.toolchain, blobs);
         let spec = &mut plan.spec;
         let tree = Path::new(sandbox::WORK).join(TREE);
-        spec.mounts.extend(layer.mounts(&tree, &recipe.install));
         let mut path = spec.env["PATH"].clone();
-        for folder in spec.folder.ancestors().take_while(|folder| folder.starts_with(&tree)) {
-            path += &format!(":{}/{}/{}", folder.display(), recipe.install.folder, recipe.install.programs);
+        if let Some(layer) = layer {
+            spec.mounts.extend(layer.mounts(&tree, &recipe.install));
+            for folder in spec.folder.ancestors().take_while(|folder| folder.starts_with(&tree)) {
+                path +=
+                    &format!(":{}/{}/{}", folder.display(), recipe.install.folder, recipe.install.programs);
+            }
         }
         spec.env.extend(env.clone());
-        spec.env.insert("PATH".into(), path);
-        if *kind == BuildKind::Check {
-            spec.priority = Priority::Low;
-        }
+        let fixed = [("PATH", path), ("PORT", PORT.to_string()), (PATH_BASE, lease.path_base.clone())];
+        spec.env.extend(fixed.map(|(name, value)| (name.into(), value)));
+        plan.keyed(lease, needs)
+    }
+
+    /// A path base may be one build's alone, so a warm command is told it later.
+    pub fn warmed(mut self, lease: &Lease, needs: &Needs) -> Self {
+        self.warm = true;
+        self.spec.env.remove(PATH_BASE);
+        self.keyed(lease, needs)
+    }
+
+    /// For a command that reaches the egress proxy.
+    pub fn online(lease: &Lease, command: &[String], needs: &Needs, blobs: &Blobs) -> Self {
+        let mut plan = Self::new(lease, command, &needs.toolchain, blobs);
+        plan.spec.listen = Some(crate::egress::PORT);
+        plan.spec
+            .env
+            .insert("ANTEROOM_REGISTRY".into(), format!("http://127.0.0.1:{}/", crate::egress::PORT));
         plan
     }
 
-    pub fn install(lease: &Lease, needs: &Needs, blobs: &Blobs) -> Self {
-        let mut plan = Self::new(lease, &lease.recipe.install.command, &needs.toolchain, blobs);
-        plan.spec.listen = Some(REGISTRY_PORT);
-        plan.spec.env.insert("ANTEROOM_REGISTRY".into(), format!("http://127.0.0.1:{REGISTRY_PORT}/"));
-        plan
+    fn keyed(self, lease: &Lease, needs: &Needs) -> Self {
+        let (Lease { project, recipe, limits, .. }, Spec { command, env, .. }) = (lease, &self.spec);
+        Self { key: Digest::of_json(&(project, recipe, limits, command, env, &needs.key)), ..self }
     }
 
     fn new(lease: &Lease, command: &[String], toolchain: &Toolchain, blobs: &Blobs) -> Self {
-        let mut env = lease.recipe.env.clone();
+        let mut env = toolchain.env.clone();
         env.insert("HOME".into(), sandbox::HOME.into());
-        env.insert("PATH".into(), format!("{}:/usr/bin:/bin", toolchain::PROGRAMS));
+        env.extend(lease.recipe.env.clone());
         let mut folder = PathBuf::from_iter([sandbox::WORK, TREE]);
         folder.extend(lease.root.path().map(native));
         let spec = Spec {
             limits: lease.limits.clone(),
-            mounts: toolchain.mounts().collect(),
+            mounts: toolchain.mounts.clone(),
             env,
             folder,
             command: command.to_vec(),
@@ -135,7 +159,7 @@ impl Plan {
 impl Workspace {
     /// The base's blobs must be in the cache.
     pub async fn start(plan: Plan, base: Arc<Manifest>) -> Result<Self> {
-        let (mut sandbox, Streams { stdin, output, channel, listener }) =
+        let (mut sandbox, Streams { stdin, output, channel, listener, dialer }) =
             Sandbox::start(plan.spec.clone()).await?;
         for (name, content) in &plan.scripts {
             sandbox.files().write(&Path::new(SCRIPTS).join(name), content.as_bytes(), false)?;
@@ -145,7 +169,18 @@ impl Workspace {
             sandbox.run().await?;
         }
         let (input, channel, _tmpfs) = (Some(stdin), Some(channel), FreedAside(Some(sandbox.files())));
-        Ok(Self { plan, base, sandbox, input, output, channel, listener, began: (Instant::now(), 0), _tmpfs })
+        Ok(Self {
+            plan,
+            base,
+            sandbox,
+            input,
+            output,
+            channel,
+            listener,
+            dialer,
+            began: (Instant::now(), 0),
+            _tmpfs,
+        })
     }
 
     pub fn base(&self) -> &Arc<Manifest> {
@@ -169,6 +204,13 @@ impl Workspace {
             changes.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path.clone()).collect();
         let written = changes.into_iter().filter_map(|(path, file)| Some((path, file?))).collect();
         write(self.files(), self.plan.blobs.clone(), removed, Arc::new(written)).await
+    }
+
+    pub async fn tell(&mut self, text: &str) {
+        if let Some(input) = &mut self.input {
+            // A command that has ended reads nothing, and its log says why.
+            let _ = input.write_all(text.as_bytes()).await;
+        }
     }
 
     pub async fn go(&mut self) -> Result<()> {
@@ -202,6 +244,18 @@ impl Workspace {
     }
 }
 
+/// Where the recipe's artifact is, from the sandbox's `/work`.
+pub fn output_folder(lease: &Lease) -> PathBuf {
+    match lease.recipe.output.as_str() {
+        "" => OUTPUT.into(),
+        output => Path::new(TREE)
+            .iter()
+            .chain(lease.root.path().map(|root| native(root).as_os_str()))
+            .chain([output.as_ref()])
+            .collect(),
+    }
+}
+
 /// Removals come first, as a file may take the place of a folder.
 async fn write(files: Files, blobs: Blobs, removed: Vec<RepoPath>, written: Arc<Manifest>) -> Result<()> {
     // A large tree takes seconds, and nothing else would stop the thread when its build goes stale.
@@ -216,7 +270,7 @@ async fn write(files: Files, blobs: Blobs, removed: Vec<RepoPath>, written: Arc<
     .await
 }
 
-fn exit_code(ending: Ending, limits: &Limits) -> Result<i32> {
+pub fn exit_code(ending: Ending, limits: &Limits) -> Result<i32> {
     match ending {
         Ending::Code(code) => Ok(code),
         Ending::Signal(signal) => Ok(128 + signal),

@@ -4,17 +4,23 @@
 mod blobs;
 mod layers;
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
 
 use anteroom_schema::{Context, Result};
 pub use blobs::Blobs;
 pub use layers::{Claim, Layer, Layers};
 
-pub fn open(cache: &Path) -> Result<(Blobs, Layers)> {
+/// The last is the folder for images.
+pub fn open(cache: &Path) -> Result<(Blobs, Layers, PathBuf)> {
     let folder = |name| {
         let folder = std::path::absolute(cache)?.join(name);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map(|()| folder)
     };
     let action = format!("open the worker's cache, {}", cache.display());
-    Ok((Blobs(folder("blobs").context(&action)?.into()), Layers(folder("layers").context(&action)?)))
+    let [blobs, layers, images] = ["blobs", "layers", "images"].map(|name| folder(name).context(&action));
+    Ok((Blobs(blobs?.into()), Layers(layers?), images?))
 }

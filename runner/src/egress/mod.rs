@@ -1,38 +1,60 @@
 //! The egress proxy: an install's one way out. To the sandbox it is a registry that needs no login. A request
 //! chooses only a path, never a host, and the operator's credentials are added on this side of the wall.
 
-mod registry;
+mod crates;
+mod npm;
+mod pypi;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::{
     convert::Infallible,
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use anteroom_schema::{Context, Result};
+use anteroom_schema::{Context, Result, recipe::Registry};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use hyper::{
-    Method, Request, Response, StatusCode, Uri, body::Incoming, header, server::conn::http1,
-    service::service_fn,
+    Method, Request, Response, StatusCode, body::Incoming, header, server::conn::http1, service::service_fn,
 };
 use hyper_util::rt::TokioIo;
-pub use registry::Registry;
-use reqwest::{Body, Url};
+pub use npm::Npm;
+use reqwest::{Body, RequestBuilder};
 use tokio::net::TcpListener;
 
+use self::{crates::Crates, pypi::Pypi};
+use crate::Environment;
+
+/// Where a sandbox finds the proxy.
+pub const PORT: u16 = 4873;
 const CONNECTIONS: usize = 64;
+const PACKAGE_ENDINGS: [&str; 3] = [".tgz", ".whl", ".crate"];
 
 pub struct Egress {
-    registry: Registry,
+    upstream: Upstream,
     fetched: AtomicU64,
 }
 
+/// Each holds credentials, so none has `Debug`.
+enum Upstream {
+    Npm(Npm),
+    Pypi(Pypi),
+    Crates(Crates),
+}
+
 type Refusal = (StatusCode, String);
+type Answer = Result<Response<Body>, Refusal>;
 
 impl Egress {
-    pub fn to(registry: Registry) -> Self {
-        Self { registry, fetched: AtomicU64::new(0) }
+    /// To the registry of that kind that the operator's own client uses.
+    pub async fn to(registry: Registry, environment: &Environment) -> Result<Self> {
+        let upstream = match registry {
+            Registry::Npm => Upstream::Npm(Npm::configured(environment).await?),
+            Registry::Pypi => Upstream::Pypi(Pypi::configured(environment).await?),
+            Registry::Crates => Upstream::Crates(Crates::configured(environment)?),
+        };
+        Ok(Self { upstream, fetched: AtomicU64::new(0) })
     }
 
     /// Serves until it is dropped, or the listener fails.
@@ -66,58 +88,61 @@ impl Egress {
         }
     }
 
-    async fn forward(&self, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
+    async fn forward(&self, request: Request<Incoming>) -> Answer {
         if request.method() != Method::GET {
             return Err(forbidden("an install may only read"));
         }
-        let mut upstream = self.registry.get(self.locate(request.uri())?);
-        for name in [header::ACCEPT, header::ACCEPT_ENCODING] {
-            if let Some(value) = request.headers().get(&name) {
-                upstream = upstream.header(name, value);
-            }
+        let path = request.uri().path();
+        let plain = path.replace("%2f", "/").replace("%2F", "/").replace("%40", "@").replace("%2B", "+");
+        let odd = |name: &str| matches!(name, "" | "." | "..") || name.contains(['%', '\\', ';']);
+        if request.uri().authority().is_some() || plain.split_terminator('/').skip(1).any(odd) {
+            return Err(not_a_package());
         }
-        let answer =
-            upstream.send().await.map_err(reqwest::Error::without_url).context("reach the package registry");
-        let answer = answer.map_err(|error| (StatusCode::BAD_GATEWAY, error.detail))?;
-        match answer.status() {
-            StatusCode::OK => {}
-            status if status.is_redirection() => {
-                return Err(forbidden("the registry redirected to another server"));
-            }
-            // An error page may quote the request, and with it the credentials.
-            status => return Err((status, format!("the package registry answered {status}"))),
-        }
-        if request.uri().path().ends_with(".tgz") {
+        let response = match &self.upstream {
+            Upstream::Npm(npm) => npm.answer(path, &plain, request.headers()).await?,
+            Upstream::Pypi(pypi) => pypi.answer(&plain).await?,
+            Upstream::Crates(crates) => crates.answer(&plain).await?,
+        };
+        if PACKAGE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
             self.fetched.fetch_add(1, Ordering::Relaxed);
         }
-        let kept = [header::CONTENT_TYPE, header::CONTENT_ENCODING, header::CONTENT_LENGTH];
-        let headers =
-            kept.into_iter().filter_map(|name| Some((name.clone(), answer.headers().get(name)?.clone())));
-        let headers = headers.collect();
-        let mut response = Response::new(Body::from(answer));
-        *response.headers_mut() = headers;
         Ok(response)
     }
+}
 
-    fn locate(&self, uri: &Uri) -> Result<Url, Refusal> {
-        let plain = uri.path().replace("%2f", "/").replace("%2F", "/").replace("%40", "@");
-        let mut names = plain.split('/').skip(1);
-        let scope = names.clone().find(|name| name.starts_with('@'));
-        let registry = self.registry.url(scope).map_err(|error| (StatusCode::FORBIDDEN, error.detail))?;
-        // A registry's own links to tarballs have its path prefix already.
-        let below = uri.path().strip_prefix(registry.path());
-        let below = below.filter(|below| !(below.starts_with("-/") && below.ends_with(".tgz")));
-        let below = below.unwrap_or(uri.path().trim_start_matches('/'));
-        let odd = |name: &str| matches!(name, "" | "." | "..") || name.contains(['%', '\\', ';']);
-        // Below `/-/` are the account's own pages, such as its list of tokens.
-        let account = below.starts_with("-/") || (plain.contains("/-/") && !plain.ends_with(".tgz"));
-        if uri.authority().is_some() || names.any(odd) || account {
-            return Err(forbidden("an install may only fetch packages from the operator's registry"));
-        }
-        let mut url = registry.clone();
-        url.set_path(&format!("{}{below}", registry.path()));
-        Ok(url)
+/// Streams the registry's answer, without any header but those that describe its body.
+async fn relay(request: RequestBuilder) -> Answer {
+    let answer = send(request).await?;
+    let kept = [header::CONTENT_TYPE, header::CONTENT_ENCODING, header::CONTENT_LENGTH];
+    let headers =
+        kept.into_iter().filter_map(|name| Some((name.clone(), answer.headers().get(name)?.clone())));
+    let headers = headers.collect();
+    let mut response = Response::new(Body::from(answer));
+    *response.headers_mut() = headers;
+    Ok(response)
+}
+
+async fn send(request: RequestBuilder) -> Result<reqwest::Response, Refusal> {
+    let answer = request.send().await.map_err(unreachable)?;
+    match answer.status() {
+        StatusCode::OK => Ok(answer),
+        status if status.is_redirection() => Err(elsewhere()),
+        // An error page may quote the request, and with it the credentials.
+        status => Err((status, format!("the package registry answered {status}"))),
     }
+}
+
+fn unreachable(cause: reqwest::Error) -> Refusal {
+    let error = Err::<Infallible, _>(cause.without_url()).context("reach the package registry").unwrap_err();
+    (StatusCode::BAD_GATEWAY, error.detail)
+}
+
+fn elsewhere() -> Refusal {
+    forbidden("the registry redirected to another server")
+}
+
+fn not_a_package() -> Refusal {
+    forbidden("an install may only fetch packages from the operator's registry")
 }
 
 fn forbidden(why: &str) -> Refusal {

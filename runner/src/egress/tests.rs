@@ -11,7 +11,6 @@ use tokio::{
 };
 
 use super::*;
-use crate::Environment;
 
 struct Server {
     address: SocketAddr,
@@ -45,7 +44,8 @@ async fn server(elsewhere: String) -> Server {
 
 async fn ask(npmrc: &str, line: &str, host: SocketAddr) -> String {
     let environment = Environment::from([("TOKEN".into(), "s3cret".into())]);
-    let egress = Egress::to(Registry::from_npmrc(npmrc, &environment).unwrap());
+    let egress =
+        Egress { upstream: Upstream::Npm(Npm::from_npmrc(npmrc, &environment).unwrap()), fetched: 0.into() };
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
     socket

@@ -5,9 +5,16 @@ use std::time::Duration;
 use anteroom_schema::{Code, Context, Error, Result};
 use reqwest::StatusCode;
 
-use crate::{Environment, egress::Registry, recipe::PRESETS, toolchain::Toolchain};
+use crate::{
+    Environment,
+    egress::Npm,
+    toolchain::{Toolchain, is_installed},
+};
 
 const PATIENCE: Duration = Duration::from_secs(10);
+/// A preset, its toolchain, and the program that shows that the operator uses it. The template always needs Node.js.
+const STACKS: [(&str, &str, Option<&str>); 3] =
+    [("vite", "node", None), ("python", "python", Some("pip3")), ("cargo", "rust", Some("rustc"))];
 
 #[derive(Debug)]
 pub struct Finding {
@@ -18,14 +25,10 @@ pub struct Finding {
 
 pub async fn diagnose(environment: &Environment) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (recipe, preset) in &*PRESETS {
-        if let Some(name) = preset.recipe.get("toolchain").and_then(toml::Value::as_str) {
-            let result = Toolchain::find(name, environment).await.map(|toolchain| {
-                let location = toolchain.location;
-                let program = location.programs.get(name).map(|path| format!(" ({})", path.display()));
-                location.version + &program.unwrap_or_default()
-            });
-            findings.push(Finding { subject: format!("{recipe} toolchain"), result });
+    for (preset, name, sign) in STACKS {
+        if sign.is_none_or(|program| is_installed(program, environment)) {
+            let result = Toolchain::on_host(name, environment).await.map(|toolchain| toolchain.version);
+            findings.push(Finding { subject: format!("{preset} toolchain"), result });
         }
     }
     findings.push(Finding { subject: "npm registry".into(), result: registry(environment).await });
@@ -33,7 +36,7 @@ pub async fn diagnose(environment: &Environment) -> Vec<Finding> {
 }
 
 async fn registry(environment: &Environment) -> Result<String> {
-    let registry = Registry::configured(environment).await?;
+    let registry = Npm::configured(environment).await?;
     let url = registry.url(None)?;
     // The origin leaves out a user and password.
     let name = format!("{}{}", url.origin().ascii_serialization(), url.path());

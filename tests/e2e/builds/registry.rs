@@ -1,18 +1,12 @@
 //! Installs from a registry on loopback that wants a token and sits below a path, as company mirrors do.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    io::{BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
-    process::Command,
-    sync::{Arc, Mutex},
-    thread,
+use std::process::Command;
+
+use super::{
+    mirror::{Registry, TOKEN},
+    *,
 };
 
-use super::*;
-
-const TOKEN: &str = "the-operators-registry-token";
 /// Stands in for Vite, which this registry lacks. Its page shows what a build can see.
 const VITE: &str = "
     const fs = require('node:fs');
@@ -25,81 +19,13 @@ const VITE: &str = "
     };";
 const SCRIPT: &str = "node -e \"require('fs').writeFileSync('script-ran', ''); process.exit(1)\"";
 
-struct Registry {
-    url: String,
-    /// The path of each request.
-    asked: Arc<Mutex<Vec<String>>>,
-    /// Tarballs wait for this lock.
-    gate: Arc<Mutex<()>>,
-}
-
-impl Registry {
-    /// Has the package `vite`, and redirects `moved` to `elsewhere`.
-    fn start(elsewhere: &str) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/mirror/", listener.local_addr().unwrap());
-        let scripts = json!({"preinstall": SCRIPT, "install": SCRIPT, "postinstall": SCRIPT});
-        let mut manifest = json!({"name": "vite", "version": "1.0.0", "scripts": scripts});
-        let package = Repo::new(&[
-            ("package/package.json", &manifest.to_string()),
-            ("package/dist/node/index.js", VITE),
-        ]);
-        let tarball = package.command().args(["archive", "--format=tgz", "HEAD"]).output().unwrap().stdout;
-        manifest["dist"] = json!({"tarball": format!("{url}vite/-/vite-1.0.0.tgz")});
-        let listing =
-            json!({"name": "vite", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}});
-        let answers = BTreeMap::from([
-            ("/mirror/vite", ("200 OK".to_owned(), listing.to_string().into_bytes())),
-            ("/mirror/vite/-/vite-1.0.0.tgz", ("200 OK".to_owned(), tarball)),
-            ("/mirror/moved", (format!("302 Found\r\nLocation: {elsewhere}vite"), Vec::new())),
-        ]);
-        let registry = Self { url, asked: Arc::default(), gate: Arc::default() };
-        let (asked, gate) = (registry.asked.clone(), registry.gate.clone());
-        let answer = move |mut socket: TcpStream| {
-            let head: Vec<_> = BufReader::new(&socket)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let path = head.first()?.split(' ').nth(1)?;
-            asked.lock().unwrap().push(path.to_owned());
-            let _open = path.ends_with(".tgz").then(|| gate.lock());
-            let (status, body) = match answers.get(path) {
-                _ if !head.iter().any(|line| line.ends_with(&format!("Bearer {TOKEN}"))) => {
-                    ("401 No".into(), Vec::new())
-                }
-                answer => answer.cloned().unwrap_or(("404 No".into(), head.concat().into())),
-            };
-            write!(
-                socket,
-                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-                body.len()
-            )
-            .ok()?;
-            socket.write_all(&body).ok()
-        };
-        thread::spawn(move || listener.incoming().for_each(|socket| _ = answer(socket.unwrap())));
-        registry
-    }
-
-    /// An operator whose npm uses this registry.
-    fn operator(&self) -> Installation {
-        let installation = Installation::default().private_cache();
-        let npmrc = installation.folder.path().join("npmrc");
-        fs::write(
-            &npmrc,
-            format!("noproxy=127.0.0.1\n{}:_authToken=${{MIRROR_TOKEN}}\n", &self.url["http:".len()..]),
-        )
-        .unwrap();
-        installation
-            .env("npm_config_userconfig", npmrc)
-            .env("npm_config_registry", &self.url)
-            .env("MIRROR_TOKEN", TOKEN)
-    }
-
-    fn downloads(&self) -> usize {
-        self.asked.lock().unwrap().iter().filter(|path| path.ends_with(".tgz")).count()
-    }
+/// Has the package `vite`, and redirects `moved` to `elsewhere`.
+fn registry(elsewhere: &str) -> Registry {
+    let registry = Registry::start();
+    let scripts = json!({"preinstall": SCRIPT, "install": SCRIPT, "postinstall": SCRIPT});
+    registry.publish("vite", json!({"scripts": scripts}), &[("dist/node/index.js", VITE)]);
+    registry.answer("/mirror/moved", &format!("302 Found\r\nLocation: {elsewhere}vite"), "");
+    registry
 }
 
 fn repo_needing(mut dependencies: Value, files: &[(&str, &str)]) -> Repo {
@@ -111,7 +37,7 @@ fn repo_needing(mut dependencies: Value, files: &[(&str, &str)]) -> Repo {
 
 #[test]
 fn no_install_script_runs_and_no_credential_reaches_a_sandbox_a_log_or_the_layer() {
-    let registry = Registry::start("");
+    let registry = registry("");
     let daemon = registry.operator().start(&["up"]);
     let local = json!({"name": "local", "scripts": {"prepare": SCRIPT, "install": SCRIPT}}).to_string();
     let repo = repo_needing(json!({"local": "file:local"}), &[("local/package.json", &local)]);
@@ -121,7 +47,10 @@ fn no_install_script_runs_and_no_credential_reaches_a_sandbox_a_log_or_the_layer
     logs += &succeeded(&daemon, &send(&job, json!([update("a.txt", "changed")])));
     let seen = job.preview("/").json;
     assert_eq!(seen["vite"], "dist,package.json");
-    assert_eq!(seen["env"].as_object().unwrap().keys().collect::<Vec<_>>(), ["HOME", "NO_COLOR", "PATH"]);
+    assert_eq!(
+        seen["env"].as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["HOME", "NO_COLOR", "PATH", "PATH_BASE", "PORT"]
+    );
 
     let repo = repo_needing(json!({"unknown": "1"}), &[]);
     let project = daemon.add(&repo);
@@ -134,8 +63,8 @@ fn no_install_script_runs_and_no_credential_reaches_a_sandbox_a_log_or_the_layer
 
 #[test]
 fn an_install_reaches_the_operators_registry_and_no_other_server() {
-    let other = Registry::start("");
-    let registry = Registry::start(&other.url);
+    let other = registry("");
+    let registry = registry(&other.url);
     let daemon = registry.operator().start(&["up"]);
     let vite = json!({"version": "1.0.0", "resolved": format!("{}their/vite/-/vite-1.0.0.tgz", other.url)});
     let lock = json!({"lockfileVersion": 3, "packages": {"": {"dependencies": {"vite": "1.0.0"}}, "node_modules/vite": vite}});
@@ -154,7 +83,7 @@ fn an_install_reaches_the_operators_registry_and_no_other_server() {
 
 #[test]
 fn builds_wait_for_one_install_which_another_worker_takes_over_after_a_kill() {
-    let registry = Registry::start("");
+    let registry = registry("");
     let daemon = registry.operator().start(&["up", "--no-worker"]);
     let closed = registry.gate.lock().unwrap();
     let mut first = Process::start(&mut daemon.worker());

@@ -1,37 +1,21 @@
-// Installs an npm project's packages from its manifests alone, through the egress proxy.
-import { spawnSync } from "node:child_process";
+// Installs an npm or pnpm project's packages from its manifests alone, through the egress proxy.
 import fs from "node:fs";
 import path from "node:path";
+import { TREE, find, parse, run } from "./client.mjs";
 
-const TREE = "/work/tree";
 const PROGRESS = 3;
 const LOCKS = ["npm-shrinkwrap.json", "package-lock.json"];
 const REGISTRY_TARBALL = /^https?:\/\/.*?\/((?:@[^/]+\/)?[^/]+\/-\/.+)$/;
-const OPTIONS = [
-  `--registry=${process.env.ANTEROOM_REGISTRY}`,
-  "--replace-registry-host=always",
-  "--ignore-scripts",
-  // The project's .npmrc is hidden, and often what lets its peer conflicts pass.
-  "--force",
-  "--include=dev",
-  "--no-save",
-  "--no-audit",
-  "--no-fund",
-  "--no-update-notifier",
-  "--loglevel=error",
-  "--fetch-retry-mintimeout=500",
-  "--fetch-retry-maxtimeout=2000",
-];
 
 const manifests = prepare(TREE);
-// In a workspace, npm's prefix is the workspace's top.
-const top = spawnSync("npm", ["prefix"], { encoding: "utf8" }).stdout.trim() || process.cwd();
-const folders = [top, ...linkedFromOutside(top)];
-const total = folders.reduce((sum, folder) => sum + lockedPackages(folder), 0);
-if (total > 0) fs.writeSync(PROGRESS, `${total}\n`);
-for (const cwd of folders) {
-  const { status } = spawnSync("npm", ["install", ...OPTIONS], { cwd, stdio: "inherit" });
-  if (status !== 0) process.exit(status ?? 1);
+const project = find(process.cwd());
+if (project.pnpm) {
+  await run(project, []);
+} else {
+  const folders = [project.top, ...linkedFromOutside(project.top)];
+  const total = folders.reduce((sum, folder) => sum + lockedPackages(folder), 0);
+  if (total > 0) fs.writeSync(PROGRESS, `${total}\n`);
+  for (const top of folders) await run({ top }, ["--no-save"]);
 }
 
 /** Rewrites each manifest and lock file below `folder`, and returns them by path. */
@@ -41,7 +25,7 @@ function prepare(folder, found = new Map()) {
     if (entry.isDirectory()) prepare(file, found);
     if (!entry.isFile() || !file.endsWith(".json")) continue;
     try {
-      const content = JSON.parse(fs.readFileSync(file, "utf8").replace(/^\uFEFF/, ""), withoutMirror);
+      const content = parse(fs.readFileSync(file, "utf8"), withoutMirror);
       // npm before version 11 runs a linked package's `prepare` in spite of --ignore-scripts.
       delete content.scripts;
       fs.writeFileSync(file, JSON.stringify(content));

@@ -2,34 +2,44 @@
 
 use std::{collections::BTreeMap, fs, io::ErrorKind};
 
-use anteroom_schema::{Code, Error, Result};
+use anteroom_schema::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use hyper::{HeaderMap, StatusCode, header};
 use regex_lite::{Captures, Regex};
-use reqwest::{Certificate, Client, NoProxy, Proxy, RequestBuilder, Url, redirect::Policy};
+use reqwest::{Client, RequestBuilder, Url};
 
-use crate::{Environment, toolchain::ask};
+use super::{
+    Answer, not_a_package, relay,
+    transport::{Transport, below, folder_url, invalid, variable},
+};
+use crate::{
+    Environment,
+    toolchain::{ask, is_installed},
+};
 
 const PUBLIC: &str = "https://registry.npmjs.org/";
-const REDIRECTS: usize = 5;
 
-/// Holds credentials, so it has no `Debug`.
-pub struct Registry {
+pub struct Npm {
     settings: Settings,
     client: Client,
 }
 
 struct Settings(BTreeMap<String, String>);
 
-impl Registry {
+impl Npm {
     /// npm prints no credential, so it is only asked which files it reads.
     pub async fn configured(environment: &Environment) -> Result<Self> {
-        let files = ask(&["npm", "config", "get", "globalconfig", "userconfig"], environment).await?;
+        // A host that builds only with images may have no npm.
+        let files = match is_installed("npm", environment) {
+            true => ask(&["npm", "config", "get", "globalconfig", "userconfig"], environment).await?,
+            false => format!("userconfig={}/.npmrc", variable(environment, "HOME").unwrap_or_default()),
+        };
         let mut npmrc = String::new();
         for (which, file) in files.lines().filter_map(|line| line.split_once('=')) {
             match fs::read(file) {
                 Ok(content) => npmrc += &format!("{}\n", String::from_utf8_lossy(&content)),
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-                Err(cause) => return Err(invalid(which, cause)),
+                Err(cause) => return Err(invalid("npm", which, cause)),
             }
         }
         Self::from_npmrc(&npmrc, environment)
@@ -40,11 +50,36 @@ impl Registry {
         Ok(Self { client: settings.client(environment)?, settings })
     }
 
+    /// `plain` is the path with a scope's escapes undone.
+    pub(super) async fn answer(&self, path: &str, plain: &str, headers: &HeaderMap) -> Answer {
+        let scope = plain.split('/').find(|name| name.starts_with('@'));
+        let registry = self.url(scope).map_err(|error| (StatusCode::FORBIDDEN, error.detail))?;
+        // A registry's own links to tarballs have its path prefix already.
+        let rest = path
+            .strip_prefix(registry.path())
+            .filter(|rest| !(rest.starts_with("-/") && rest.ends_with(".tgz")));
+        let rest = rest.unwrap_or(path.trim_start_matches('/'));
+        // Below `/-/` are the account's own pages, such as its list of tokens.
+        if plain.ends_with('/')
+            || rest.starts_with("-/")
+            || (plain.contains("/-/") && !plain.ends_with(".tgz"))
+        {
+            return Err(not_a_package());
+        }
+        let mut request = self.get(below(&registry, rest));
+        for name in [header::ACCEPT, header::ACCEPT_ENCODING] {
+            if let Some(value) = headers.get(&name) {
+                request = request.header(name, value);
+            }
+        }
+        relay(request).await
+    }
+
     /// The registry of a scope such as `@shop`, or else the general one. It ends in `/`.
     pub fn url(&self, scope: Option<&str>) -> Result<Url> {
         let scoped = scope.and_then(|scope| self.settings.get(&format!("{scope}:registry")));
         let url = scoped.or(self.settings.get("registry")).unwrap_or(PUBLIC);
-        Url::parse(&format!("{}/", url.trim_end_matches('/'))).map_err(|cause| invalid("registry", cause))
+        folder_url("npm", url)
     }
 
     /// A request with the credentials of the longest `//host/path` that the URL starts with.
@@ -73,10 +108,10 @@ impl Registry {
 impl Settings {
     /// Later lines win, and `npm_config_*` variables win over all.
     fn read(npmrc: &str, environment: &Environment) -> Self {
-        let variable = Regex::new(r"\$\{([^${}?]+)\??\}").expect("a pattern");
+        let reference = Regex::new(r"\$\{([^${}?]+)\??\}").expect("a pattern");
         let expand = |text: &str| {
             let value = |found: &Captures| environment.get(&found[1]).cloned().unwrap_or_default();
-            variable.replace_all(text, value).into_owned()
+            reference.replace_all(text, value).into_owned()
         };
         let mut settings = BTreeMap::<_, String>::new();
         for line in npmrc.lines().map(|line| line.trim_start_matches('\u{feff}').trim()) {
@@ -105,48 +140,17 @@ impl Settings {
     }
 
     fn client(&self, environment: &Environment) -> Result<Client> {
-        let variable = |name: &str| {
-            let value = environment.get(name).or(environment.get(&name.to_lowercase()));
-            value.map(String::as_str).filter(|value| !value.is_empty())
+        let transport = Transport {
+            client: "npm",
+            ca_file: self.get("cafile"),
+            ca: self.get("ca"),
+            extra_ca_file: variable(environment, "NODE_EXTRA_CA_CERTS"),
+            unverified: self.get("strict-ssl") == Some("false"),
+            proxy: self.get("https-proxy").or(self.get("proxy")),
+            no_proxy: self.get("noproxy"),
         };
-        let mut client = crate::http_client()
-            .redirect(Policy::custom(redirect))
-            .referer(false)
-            .user_agent(concat!("anteroom/", env!("CARGO_PKG_VERSION")))
-            .tls_danger_accept_invalid_certs(self.get("strict-ssl") == Some("false"));
-
-        let bundle = |key, pem: &[u8]| Certificate::from_pem_bundle(pem).map_err(|cause| invalid(key, cause));
-        if let Some(file) = self.get("cafile") {
-            client = client.tls_certs_only(bundle(
-                "cafile",
-                &fs::read(file).map_err(|cause| invalid("cafile", cause))?,
-            )?);
-        } else if let Some(pem) = self.get("ca") {
-            client = client.tls_certs_only(bundle("ca", pem.as_bytes())?);
-        } else if let Some(Ok(pem)) = variable("NODE_EXTRA_CA_CERTS").map(fs::read) {
-            client = client.tls_certs_merge(bundle("NODE_EXTRA_CA_CERTS", &pem)?);
-        }
-
-        let configured = self.get("https-proxy").or(self.get("proxy"));
-        let secure = configured.or(variable("HTTPS_PROXY"));
-        let plain = secure.or(variable("HTTP_PROXY"));
-        let direct = self.get("noproxy").or(variable("NO_PROXY")).unwrap_or_default().replace('\n', ",");
-        let proxies = [secure.map(Proxy::https), plain.map(Proxy::http)];
-        for proxy in proxies.into_iter().flatten().filter(|_| configured != Some("false")) {
-            let proxy = proxy.map_err(|cause| invalid("proxy", cause.without_url()))?;
-            client = client.proxy(proxy.no_proxy(NoProxy::from_string(&direct)));
-        }
-        client.build().map_err(|cause| invalid("ca", cause))
+        transport.connect(environment)
     }
-}
-
-/// Many registries keep their files on a storage host and answer with its address. That is followed only over
-/// TLS, and the client drops the credentials when the origin changes.
-fn redirect(attempt: reqwest::redirect::Attempt) -> reqwest::redirect::Action {
-    let same_origin =
-        attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
-    let allowed = same_origin || attempt.url().scheme() == "https";
-    if allowed && attempt.previous().len() <= REDIRECTS { attempt.follow() } else { attempt.stop() }
 }
 
 fn unquote(value: &str) -> String {
@@ -161,9 +165,4 @@ fn unquote(value: &str) -> String {
 
 fn decode(text: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
-}
-
-fn invalid(key: &str, cause: impl std::fmt::Display) -> Error {
-    let hint = "Correct it on the worker's machine; `npm config ls` shows where it is set.";
-    Error::new(Code::InvalidConfig, format!("npm's `{key}` setting cannot be used: {cause}"), hint)
 }
