@@ -4,14 +4,27 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderName, header};
 
+/// A browser keeps no other kind of cookie for a frame from another site.
+pub const FOR_A_FRAME: &str = "SameSite=None; Secure; Partitioned";
+
+/// Whether a cookie, given as `name=value`, could pass for one of the platform's.
+pub fn is_ours(pair: &[u8]) -> bool {
+    let pair = pair.trim_ascii();
+    ["anteroom-", "__Host-anteroom-"]
+        .iter()
+        .any(|start| pair.get(..start.len()).is_some_and(|name| name.eq_ignore_ascii_case(start.as_bytes())))
+}
+
+/// Each `name=value` of a request. Bytes, as another program's cookie on the same host may be any text at all.
+pub fn pairs(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';')).map(<[u8]>::trim_ascii)
+}
+
 /// Every value under `name`. A page can plant its own beside ours, so the first need not be the real one.
 pub fn values<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
-    // Bytes, as another program's cookie on the same host may be any text at all.
-    let pairs =
-        headers.get_all(header::COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|b| *b == b';'));
-    pairs.filter_map(move |pair| {
-        str::from_utf8(pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?).ok()
-    })
+    pairs(headers)
+        .filter_map(move |pair| str::from_utf8(pair.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?).ok())
 }
 
 pub fn set(name: &str, value: &str, life: Duration, attributes: &str) -> (HeaderName, String) {

@@ -11,7 +11,7 @@ mod server;
 
 pub use self::{
     admin::{Login, Sessions, serve_admin},
-    gateway::{PreviewLinks, Previews, Site, serve_previews},
+    gateway::{Backend, Content, PreviewLinks, PreviewLog, Previews, Server, Site, serve_previews},
     origins::Origins,
     refusal::{problem, text_problem},
 };

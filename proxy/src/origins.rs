@@ -11,7 +11,18 @@ pub struct Origins {
     admin: Vec<String>,
     /// Whether the admin listener is bound to all of the machine's addresses.
     any_address: bool,
-    preview_port: u16,
+    /// The admin listener itself, for programs on this machine.
+    local: String,
+    previews: PreviewAddress,
+}
+
+#[derive(Clone, Debug)]
+struct PreviewAddress {
+    /// With `*` where the label goes, unless previews share this origin and differ by path.
+    origin: String,
+    /// What follows the label in a host name, with its dot. `None` in path mode.
+    domain: Option<String>,
+    listener_port: u16,
 }
 
 impl Origins {
@@ -26,10 +37,61 @@ impl Origins {
         }
         let urls = public_url.into_iter().chain(own.iter().map(String::as_str));
         Ok(Self {
-            admin: urls.map(origin_of).collect::<Result<_>>()?,
+            admin: urls.map(|url| Ok(origin(&parse("public_url", url)?))).collect::<Result<_>>()?,
             any_address: ip.is_unspecified(),
-            preview_port: previews.port(),
+            local: origin(&parse("listen", &own[0])?),
+            previews: PreviewAddress {
+                origin: format!("http://*.localhost:{}", previews.port()),
+                domain: Some(".localhost".into()),
+                listener_port: previews.port(),
+            },
         })
+    }
+
+    /// Moves previews from `*.localhost` to a wildcard domain or, if `url` has no `*`, to paths of one origin.
+    /// Port 0 stands for the listener's.
+    pub fn with_preview_url(mut self, url: &str) -> Result<Self> {
+        const SAMPLE: &str = "://label.";
+        let mut sample = parse("preview_url", &url.replacen("://*.", SAMPLE, 1))?;
+        if sample.port() == Some(0) {
+            let _ = sample.set_port(Some(self.previews.listener_port));
+        }
+        let wildcard = url.contains("://*.");
+        let admins = self.admin.iter().filter_map(|origin| Url::parse(origin).ok());
+        for admin in admins {
+            if wildcard && let Some(shared) = site(&admin).filter(|admin| Some(*admin) == site(&sample)) {
+                let detail = format!(
+                    "`preview_url` and `public_url` are both under {shared}, so a preview could send and plant \
+                     the login's cookies"
+                );
+                let hint = "Give previews a domain of their own, or leave out `*.` to serve them by path.";
+                return Err(Error::new(Code::InvalidConfig, detail, hint));
+            }
+            if admin == sample {
+                let detail = "`preview_url` is the admin origin, which must never serve a preview";
+                return Err(Error::new(Code::InvalidConfig, detail, "Give it another host name or port."));
+            }
+        }
+        let domain = sample.host_str().and_then(|host| host.strip_prefix("label")).filter(|_| wildcard);
+        self.previews.domain = domain.map(String::from);
+        self.previews.origin =
+            if wildcard { origin(&sample).replacen(SAMPLE, "://*.", 1) } else { origin(&sample) };
+        Ok(self)
+    }
+
+    /// The admin listener's own URL, which needs no proxy in front.
+    pub fn local_url(&self) -> &str {
+        &self.local
+    }
+
+    /// The path under which the preview at `label` is served, with a slash at each end.
+    pub fn path_base(&self, label: &str) -> String {
+        if self.previews_by_path() { format!("{PREVIEW_PATHS}{label}/") } else { "/".into() }
+    }
+
+    /// The preview's first page, for a visitor who needs no link.
+    pub fn preview_url(&self, label: &str) -> String {
+        self.preview_origin(label) + &self.path_base(label)
     }
 
     /// The admin origin's public URL, with no closing slash.
@@ -67,29 +129,51 @@ impl Origins {
     }
 
     pub(crate) fn preview_origin(&self, label: &str) -> String {
-        format!("http://{label}{PREVIEW_DOMAIN}:{}", self.preview_port)
+        self.previews.origin.replacen('*', label, 1)
+    }
+
+    pub(crate) fn previews_by_path(&self) -> bool {
+        self.previews.domain.is_none()
+    }
+
+    pub(crate) fn previews_use_https(&self) -> bool {
+        self.previews.origin.starts_with("https:")
+    }
+
+    /// The label in a `Host` header that came to the gateway.
+    pub(crate) fn preview_label<'a>(&self, host: &'a str) -> Option<&'a str> {
+        let label = host.split(':').next()?.strip_suffix(self.previews.domain.as_deref()?)?;
+        is_label(label).then_some(label)
     }
 }
 
-const PREVIEW_DOMAIN: &str = ".localhost";
+/// In path mode, a preview's secret follows this.
+pub const PREVIEW_PATHS: &str = "/p/";
 
-/// The label in a `Host` header that came to the gateway.
-pub fn preview_label(host: &str) -> Option<&str> {
-    let label = host.split(':').next()?.strip_suffix(PREVIEW_DOMAIN)?;
-    (!label.is_empty() && !label.contains('.')).then_some(label)
+pub fn is_label(text: &str) -> bool {
+    (1..64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 pub fn review_path(job: &JobId) -> String {
     format!("/jobs/{job}")
 }
 
-fn origin_of(text: &str) -> Result<String> {
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// The registrable domain: the widest that a page can set a cookie for.
+fn site(url: &Url) -> Option<&str> {
+    psl::domain_str(url.domain()?.trim_end_matches('.'))
+}
+
+fn parse(setting: &str, text: &str) -> Result<Url> {
     let invalid = |reason: &str| {
         let hint = "Give a scheme and a host alone, such as `https://anteroom.example.com`.";
-        Error::new(Code::InvalidConfig, format!("the public URL cannot be used: {reason}"), hint)
+        Error::new(Code::InvalidConfig, format!("`{setting}` cannot be used: {reason}"), hint)
     };
     let url = Url::parse(text).map_err(|cause| invalid(&cause.to_string()))?;
-    let origin = url.origin().ascii_serialization();
+    let origin = origin(&url);
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:/[]".contains(&byte);
     if !matches!(url.scheme(), "http" | "https") {
         Err(invalid("its scheme is neither http nor https"))
@@ -98,7 +182,7 @@ fn origin_of(text: &str) -> Result<String> {
     } else if !origin.bytes().all(plain) {
         Err(invalid("its host has a character that no host name has"))
     } else {
-        Ok(origin)
+        Ok(url)
     }
 }
 
@@ -147,6 +231,24 @@ mod tests {
             ["a.example", "ftp://a.example", "https://a.example/sub", "http://u:p@a.example", "http://a;b"]
         {
             assert_eq!(origins(Some(bad), "127.0.0.1:7").unwrap_err().code, Code::InvalidConfig, "{bad}");
+        }
+    }
+
+    #[test]
+    fn previews_may_not_share_a_site_with_the_login() {
+        for (admin, previews, url) in [
+            ("https://a.example.com", "https://*.p.example.com", None),
+            ("https://example.co.uk", "https://*.EXAMPLE.co.uk:8443", None),
+            ("https://a.example.com", "https://a.example.com", None),
+            ("https://a.example.com", "https://a*.example.net", None),
+            ("https://a.example.com", "https://*.example.net/sub", None),
+            ("https://a.co.uk", "https://*.b.co.uk/", Some("https://x.b.co.uk/")),
+            ("https://a.example.com", "http://*.Example.net:0", Some("http://x.example.net:2/")),
+            ("https://a.example.com", "https://label.example.com", Some("https://label.example.com/p/x/")),
+            ("http://192.0.2.1:7", "http://192.0.2.1:0", Some("http://192.0.2.1:2/p/x/")),
+        ] {
+            let origins = origins(Some(admin), "127.0.0.1:7").unwrap().with_preview_url(previews);
+            assert_eq!(origins.ok().map(|origins| origins.preview_url("x")).as_deref(), url, "{previews}");
         }
     }
 }

@@ -11,14 +11,22 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// The preview gateway's address.
     pub preview_listen: SocketAddr,
+    /// The admin origin as browsers see it, when a proxy stands in front.
+    pub public_url: Option<String>,
+    /// The same for previews: `https://*.DOMAIN` gives each an origin; without the `*.`, each gets a path.
+    pub preview_url: Option<String>,
     /// Size of a request's body.
     pub request_body_bytes: NonZeroU32,
     /// Time that a worker may stay silent before its builds expire.
     pub lease_seconds: NonZeroU32,
+    /// Servers that run at once, dev servers included.
+    pub live_servers: NonZeroU32,
     /// Life of a login link, which works once.
     pub login_link_seconds: NonZeroU32,
     /// Life of a login.
     pub session_seconds: NonZeroU32,
+    /// Time that the built-in agent's model may take over one answer.
+    pub model_seconds: NonZeroU32,
 }
 
 impl Default for Settings {
@@ -27,9 +35,13 @@ impl Default for Settings {
         Self {
             listen: ([127, 0, 0, 1], 7420).into(),
             preview_listen: ([127, 0, 0, 1], 7421).into(),
+            public_url: None,
+            preview_url: None,
             request_body_bytes: positive(32 << 20),
             lease_seconds: positive(30),
+            live_servers: positive(10),
             login_link_seconds: positive(3600),
+            model_seconds: positive(180),
             session_seconds: positive(7 * 24 * 3600),
         }
     }

@@ -1,18 +1,30 @@
 //! The preview gateway over HTTP, serving what real builds made.
 
+pub mod apps;
+mod shares;
+
 use anteroom_tests::*;
-use reqwest::{Method, Url, redirect::Policy};
+use reqwest::{Method, Url, blocking::RequestBuilder, redirect::Policy};
+
+const REPORTER: &str = "<script src=\"/.anteroom/reporter\"></script>";
 
 /// One preview's origin, with the cookie that a link was traded for.
-struct Visit {
-    link: Url,
+pub struct Visit {
+    pub link: Url,
     cookie: String,
 }
 
 impl Visit {
-    fn open(api: &Api, job: &Job, body: Value) -> Self {
-        let link = text(&api.post(&job.route("/preview"), body).ok()["url"]).parse().unwrap();
-        let stranger = Self { link, cookie: String::new() };
+    pub fn open(api: &Api, job: &Job, body: Value) -> Self {
+        Self::by(&api.post(&job.route("/preview"), body).ok()["url"])
+    }
+
+    pub fn stranger(url: &Value) -> Self {
+        Self { link: text(url).parse().unwrap(), cookie: String::new() }
+    }
+
+    pub fn by(link: &Value) -> Self {
+        let stranger = Self::stranger(link);
         let entered = stranger.get(stranger.link.as_str());
         assert_eq!((entered.status, entered.header("location")), (303, "/"));
         stranger.with_cookie(entered.header("set-cookie").split(';').next().unwrap())
@@ -22,37 +34,49 @@ impl Visit {
         Self { link: self.link.clone(), cookie: cookie.into() }
     }
 
-    fn send(&self, method: Method, path: &str, headers: &[(&str, &str)]) -> Reply {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let client = http().redirect(Policy::none()).build().unwrap();
-        let request = client.request(method, self.link.join(path).unwrap()).header("Cookie", &self.cookie);
+        client.request(method, self.link.join(path).unwrap()).header("Cookie", &self.cookie)
+    }
+
+    pub fn send(&self, method: Method, path: &str, headers: &[(&str, &str)]) -> Reply {
+        let request = self.request(method, path);
         Reply::to(headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)))
     }
 
-    fn get(&self, path: &str) -> Reply {
+    pub fn get(&self, path: &str) -> Reply {
         self.send(Method::GET, path, &[])
     }
 
-    fn navigate(&self, path: &str) -> Reply {
-        self.send(Method::GET, path, &[("Accept", "text/html")])
+    pub fn navigate(&self, path: &str) -> Reply {
+        self.send(Method::GET, path, &[("Accept", "text/html"), ("Sec-Fetch-Dest", "document")])
     }
 
     #[track_caller]
-    fn is_shut_out(&self, path: &str) {
+    pub fn is_shut_out(&self, path: &str) {
         let reply = self.get(path);
         assert_eq!((reply.header("location"), reply.header("set-cookie")), ("", ""));
         reply.refused(401, "unauthenticated");
     }
 }
 
-/// Adds files that Vite copies to the artifact as they are, and gives the build's id.
-fn publish(job: &Job, files: &[(&str, &str)]) -> Value {
-    job.patch(files.iter().map(|(path, content)| create(&format!("public/{path}"), content)).collect()).ok();
+/// A project whose files are served as they are.
+pub fn site(daemon: &Daemon, mut config: Value) -> (Repo, Project) {
+    config["recipe"] = json!("static");
+    let repo = Repo::new(&[("index.html", "<!doctype html><h1>A site</h1>")]);
+    let project = daemon.add_with(json!({"repo": repo.path, "config": config}));
+    (repo, project)
+}
+
+/// Adds files, and gives the id of the build that has them.
+pub fn publish(job: &Job, files: &[(&str, &str)]) -> Value {
+    job.patch(files.iter().map(|(path, content)| create(path, content)).collect()).ok();
     let build = job.finished("preview");
     assert_eq!(build["status"], "succeeded", "{build}");
     build["id"].clone()
 }
 
-fn visit(project: &Project, files: &[(&str, &str)]) -> (Job, Visit) {
+pub fn visit(project: &Project, files: &[(&str, &str)]) -> (Job, Visit) {
     let job = project.job();
     publish(&job, files);
     let visit = Visit::open(&job.author, &job, json!({}));
@@ -64,11 +88,12 @@ fn an_app_loads_at_any_route_and_a_missing_file_is_missing() {
     let daemon = Daemon::start();
     let files =
         [("docs/index.html", "docs"), ("café menu.txt", "menu"), ("a.svg", "<svg/>"), ("a.json", "1")];
-    let (job, site) = visit(&daemon.template(), &files);
+    let files = files.map(|(path, content)| (format!("public/{path}"), content));
+    let (job, site) = visit(&daemon.template(), &files.each_ref().map(|(path, content)| (&**path, *content)));
 
     let index = site.navigate("/");
     assert_eq!(index.header("content-type"), "text/html; charset=utf-8");
-    assert_eq!(job.preview("/").text(), index.text());
+    assert_eq!(job.preview("/").text(), index.text().replace(REPORTER, ""));
     let deep = site.navigate("/settings/profile?tab=a.js");
     assert_eq!((deep.status, deep.text()), (200, index.text()));
     let page = index.text();
@@ -91,7 +116,7 @@ fn an_app_loads_at_any_route_and_a_missing_file_is_missing() {
     assert_eq!(site.get("/docs/").text(), "docs");
     assert_eq!(site.get("/docs?page=2").header("location"), "/docs/?page=2");
 
-    publish(&job, &[("404.html", "our own")]);
+    publish(&job, &[("public/404.html", "our own")]);
     for path in ["/settings/profile", "/assets/gone.js"] {
         let reply = site.navigate(path);
         assert_eq!((reply.status, reply.text().as_str()), (404, "our own"));
@@ -102,8 +127,8 @@ fn an_app_loads_at_any_route_and_a_missing_file_is_missing() {
 fn files_come_whole_in_part_or_not_again() {
     let daemon = Daemon::start();
     let large = "0123456789".repeat(300_000);
-    let (_, site) =
-        visit(&daemon.template(), &[("small.txt", "0123456789"), ("large.txt", &large), ("empty.txt", "")]);
+    let (_repo, project) = site(&daemon, json!({}));
+    let (_, site) = visit(&project, &[("small.txt", "0123456789"), ("large.txt", &large), ("empty.txt", "")]);
 
     for (path, content) in [("/small.txt", "0123456789"), ("/large.txt", &large)] {
         let (whole, size) = (site.get(path), content.len());
@@ -129,7 +154,7 @@ fn files_come_whole_in_part_or_not_again() {
 #[test]
 fn a_link_or_cookie_opens_its_own_preview_and_nothing_else() {
     let daemon = Daemon::start();
-    let project = daemon.template();
+    let (_repo, project) = site(&daemon, json!({}));
     let (job, ours) = visit(&project, &[("who.txt", "ours")]);
     let (_, theirs) = visit(&project, &[("who.txt", "theirs")]);
     let (name, pass) = ours.cookie.split_once('=').unwrap();
@@ -154,7 +179,8 @@ fn a_link_or_cookie_opens_its_own_preview_and_nothing_else() {
 #[test]
 fn a_job_origin_follows_its_builds_and_a_build_origin_stays() {
     let daemon = Daemon::start();
-    let job = daemon.template().job();
+    let (_repo, project) = site(&daemon, json!({}));
+    let job = project.job();
     let first = publish(&job, &[("first.txt", "1")]);
     let [of_job, of_build] =
         [json!({}), json!({"buildId": first})].map(|body| Visit::open(&job.author, &job, body));
@@ -164,12 +190,15 @@ fn a_job_origin_follows_its_builds_and_a_build_origin_stays() {
     assert_eq!(of_job.get("/second.txt").text(), "2");
     assert_eq!(of_build.get("/first.txt").text(), "1");
     of_build.get("/second.txt").refused(404, "not_found");
+
+    assert_eq!(of_job.navigate("/").text(), format!("<!doctype html>{REPORTER}<h1>A site</h1>"));
+    assert_eq!(of_build.navigate("/").text(), "<!doctype html><h1>A site</h1>");
 }
 
 #[test]
 fn access_ends_with_the_token_or_the_job() {
     let daemon = Daemon::start();
-    let project = daemon.template();
+    let (_repo, project) = site(&daemon, json!({}));
     let (applied, author) = visit(&project, &[("a.txt", "a")]);
     let (discarded, other) = visit(&project, &[("b.txt", "b")]);
     let guest = daemon.token("reviewer", None);
@@ -180,7 +209,6 @@ fn access_ends_with_the_token_or_the_job() {
     daemon.admin.delete(&format!("/tokens/{}", text(&guest.get("/caller").ok()["tokenId"]))).ok();
     assert_eq!(visits.each_ref().map(|visit| visit.get("/").status), [401, 200, 200]);
     applied.act("request-approval").ok();
-    applied.finished("check");
     applied.approve().ok();
     discarded.act("discard").ok();
     for visit in visits {
@@ -192,16 +220,20 @@ fn access_ends_with_the_token_or_the_job() {
 #[test]
 fn links_and_cookies_expire_and_the_policy_follows_the_config() {
     let daemon = Daemon::start();
-    let project = daemon.template();
+    let (_repo, project) = site(&daemon, json!({}));
     let (job, lasting) = visit(&project, &[("a.txt", "a")]);
     let policy = |visit: &Visit| visit.get("/").header("content-security-policy").to_owned();
     let framers =
         format!("frame-ancestors 'self' {} {}", daemon.url, daemon.url.replace("127.0.0.1", "localhost"));
     let own = "'unsafe-inline' 'unsafe-eval' data: blob:";
-    assert_eq!(policy(&lasting), format!("default-src 'self' {own}; form-action 'self'; {framers}"));
+    assert_eq!(
+        policy(&lasting),
+        format!("default-src 'self' {own}; form-action 'self'; {framers}; report-uri /.anteroom/report")
+    );
 
     let configure = |limits: Value| {
-        let config = json!({"recipe": "vite", "preview": {"connect": ["api.example.com"]}, "limits": limits});
+        let config =
+            json!({"recipe": "static", "preview": {"connect": ["api.example.com"]}, "limits": limits});
         daemon.admin.put("/projects/app/config", config).ok();
     };
     configure(json!({"preview_cookie_seconds": 1}));
@@ -215,4 +247,28 @@ fn links_and_cookies_expire_and_the_policy_follows_the_config() {
     eventually("the link to expire", || (brief.get(&link).status == 401).then_some(()));
     let revisit = lasting.get(&link);
     assert_eq!((revisit.status, revisit.header("set-cookie")), (303, ""));
+}
+
+#[test]
+fn blocked_fetches_reach_the_log_and_errors_do_from_the_job_origin_alone() {
+    let daemon = Daemon::start();
+    let (_repo, project) = site(&daemon, json!({}));
+    let (job, unlisted) = (project.job(), apps::Backend::start());
+    let script = format!(
+        "document.body.append('Route ' + location.pathname); fetch('{}/echo?key=secret'); \
+         throw new Error('<b>broken</b>');",
+        unlisted.url
+    );
+    job.patch(json!([update("index.html", "<!DOCTYPE html>\r\n<body><script src=/assets/app.js></script>")]))
+        .ok();
+    let build = publish(&job, &[("assets/app.js", &script)]);
+    apps::review("preview-reports.js", &daemon, &job, json!({"buildId": build, "unlisted": unlisted.url}));
+
+    let report = |link: Value, body: String| {
+        Reply::to(Visit::open(&job.author, &job, link).request(Method::POST, "/.anteroom/report").body(body))
+    };
+    let error = |text: String| json!({"error": text}).to_string();
+    report(json!({}), error("x".repeat(20_000))).refused(413, "too_large");
+    report(json!({}), "not JSON".into()).refused(422, "invalid_request");
+    report(json!({"buildId": build}), error("From a build".into())).refused(422, "invalid_request");
 }

@@ -1,5 +1,7 @@
 //! The artifact store. Files, and the indexes that list them, are immutable and named by their SHA-256.
 
+mod archive;
+
 use std::{ops::Range, path::Path, sync::Arc};
 
 use anteroom_schema::{

@@ -9,7 +9,7 @@ use std::{
 use anteroom_gitops::Target;
 use anteroom_proxy::{Origins, serve_admin, serve_previews};
 use anteroom_schema::{
-    Code, Context as _, Error, JobId, Result,
+    Code, Context as _, Error, Folder, JobId, Result,
     access::Role,
     api::{Link, NewLoginLink, NewProject, Project},
     config::ProjectConfig,
@@ -36,7 +36,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Up {
-    /// A repository, or a project's folder inside one, to add if it is new
+    /// A repository's path or URL, or a project's folder inside one, to add if it is new
     repo: Option<PathBuf>,
     /// The config to add it with, as TOML
     #[arg(long, value_name = "FILE", requires = "repo")]
@@ -56,6 +56,12 @@ pub struct Daemon {
     /// The address of the preview gateway [default: 127.0.0.1:7421]
     #[arg(long, value_name = "ADDR")]
     preview_listen: Option<SocketAddr>,
+    /// The address of the pages as browsers see it, when a proxy stands in front
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// The same for previews: https://*.DOMAIN gives each an origin; without the `*.`, each gets a path
+    #[arg(long, value_name = "URL")]
+    preview_url: Option<String>,
 }
 
 /// A daemon that has finished recovery and answers.
@@ -70,6 +76,7 @@ pub struct Running {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ready {
+    /// The listener's own, which answers whether or not a proxy in front does.
     url: String,
     pub login_url: String,
     preview_addr: SocketAddr,
@@ -80,11 +87,12 @@ impl Up {
         // Bad input is refused before anything is created.
         let config = self.config.as_deref().map(project::read_config).transpose()?;
         let repo = self.repo.as_deref().map(project::absolute).transpose()?;
-        let target = repo.as_ref().map(|repo| Target::open(&git(), Path::new(repo), None)).transpose()?;
+        let local = repo.as_ref().filter(|repo| !Target::is_url(repo));
+        let target = local.map(|repo| Target::open(&git(), Path::new(repo), None)).transpose()?;
 
         let announce = async |daemon: &Running| {
-            let added = match repo.zip(target) {
-                Some((repo, target)) => add_if_new(&daemon.client, repo, target, config).await?,
+            let added = match repo {
+                Some(repo) => add_if_new(&daemon.client, repo, target, config).await?,
                 None => None,
             };
             context.output.data(&daemon.ready(None).await?, |ready| ready.login_url.clone());
@@ -110,17 +118,25 @@ impl Daemon {
     ) -> Result<()> {
         start_logging();
         let data = context.data()?;
-        let settings = data.settings()?;
+        let (settings, model) = (data.settings()?, super::model().await?);
         // The likeliest holder of the ports is a daemon on the same folder, and that is the better thing to say.
         let held = data.path().exists().then(|| data.lock()).transpose()?;
         let (admin, admin_address) = bind(self.listen.unwrap_or(settings.listen), "--listen").await?;
         let previews = self.preview_listen.unwrap_or(settings.preview_listen);
         let (previews, preview_address) = bind(previews, "--preview-listen").await?;
+        let public_url = self.public_url.as_ref().or(settings.public_url.as_ref());
+        let mut origins = Origins::new(public_url.map(String::as_str), admin_address, preview_address)?;
+        match self.preview_url.as_ref().or(settings.preview_url.as_ref()) {
+            Some(url) => origins = origins.with_preview_url(url)?,
+            None if public_url.is_some() => {
+                note("warning: without `preview_url`, previews open on this machine only")
+            }
+            None => (),
+        }
         let _lock = held.map_or_else(|| data.lock(), Ok)?;
 
         let stop = stop_on_signal()?;
-        let origins = Origins::new(None, admin_address, preview_address)?;
-        let url = origins.url().to_owned();
+        let url = origins.local_url().to_owned();
         let coordinator =
             Coordinator::start(data.clone(), settings, git(), origins.clone(), stop.clone()).await?;
         let contact = |role, name| Contact { url: url.clone(), token: coordinator.local_token(role, name) };
@@ -128,7 +144,7 @@ impl Daemon {
         data.publish(&operator)?;
 
         let parts = TaskTracker::new();
-        let (router, links) = (api::router(Arc::clone(&coordinator)), coordinator.preview_links.clone());
+        let (router, links) = (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
         parts.spawn(serve_admin(admin, router, Arc::clone(&coordinator), origins, stop.clone()));
         parts.spawn(serve_previews(previews, Arc::clone(&coordinator), links, stop.clone()));
         if with_worker {
@@ -156,7 +172,10 @@ impl Daemon {
 impl Running {
     /// The login link leads to `job`'s review page, or to the job list.
     pub async fn ready(&self, job: Option<JobId>) -> Result<Ready> {
-        let link: Link = self.client.post("/login-links", &NewLoginLink { job_id: job }).await?;
+        let link: Link = self
+            .client
+            .post("/login-links", &NewLoginLink { job_id: job, ..NewLoginLink::default() })
+            .await?;
         Ok(Ready { url: self.url.clone(), login_url: link.url, preview_addr: self.preview_address })
     }
 }
@@ -164,14 +183,17 @@ impl Running {
 async fn add_if_new(
     client: &Client,
     repo: String,
-    target: Target,
+    target: Option<Target>,
     config: Option<ProjectConfig>,
 ) -> Result<Option<Project>> {
     let projects: Vec<Project> = client.list("/projects").await?;
-    let same =
-        |known: &&Project| known.repo.as_deref() == target.path().to_str() && known.root == *target.root();
+    let (place, root) = match &target {
+        Some(target) => (target.path().display().to_string(), target.root().clone()),
+        None => (Target::display_url(&repo), Folder::TOP),
+    };
+    let same = |known: &&Project| known.repo.as_ref() == Some(&place) && known.root == root;
     if let Some(known) = projects.iter().find(same) {
-        note(format_args!("{repo} is the project {}, which lands on {}.", known.name, known.branch));
+        note(format_args!("{place} is the project {}, which lands on {}.", known.name, known.branch));
         if config.is_some() {
             note(format_args!(
                 "warning: it keeps its config; replace that with `anteroom project config {}`",

@@ -1,25 +1,58 @@
-//! One file as an HTTP answer: its validator, and all of its bytes, some or none.
+//! An artifact's file as an HTTP answer: its validator, and all of its bytes, some or none.
 
 use std::ops::Range;
 
-use anteroom_schema::Result;
+use anteroom_schema::{Code, Error, Result, artifact::Artifact};
 use axum::{
     body::Body,
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
-    response::Response,
+    response::{IntoResponse, Redirect, Response},
 };
 
-use super::{Previews, route::Found};
-use crate::{media_type, server::header};
+use super::{
+    Previews,
+    route::{Found, Route, route},
+};
+use crate::{
+    media_type,
+    refusal::{refuse, wants_page},
+    server::header,
+};
+
+/// `path` is the request's, less the preview's base.
+pub async fn serve(
+    previews: &impl Previews,
+    artifact: &Artifact,
+    request: &Parts,
+    path: &str,
+) -> Result<Response> {
+    if !matches!(request.method, Method::GET | Method::HEAD) {
+        let hint = "Name the app's backend in `preview.proxy` or `preview.connect`.";
+        let error = Error::new(Code::MethodNotAllowed, "a static preview takes only GET and HEAD", hint);
+        return Ok(([(header::ALLOW, "GET, HEAD")], refuse(&request.headers, error)).into_response());
+    }
+    match route(artifact, path, wants_page(&request.headers)) {
+        Route::File(found) => answer(previews, request, found, StatusCode::OK).await,
+        Route::Missing(Some(page)) => answer(previews, request, page, StatusCode::NOT_FOUND).await,
+        Route::Missing(None) => {
+            let hint = "Check the address, and that the build writes this file.";
+            Err(Error::new(Code::NotFound, "this preview has no such file", hint))
+        }
+        Route::Folder => {
+            Ok(Redirect::temporary(&format!("{}/{}", request.uri.path(), super::query(request)))
+                .into_response())
+        }
+    }
+}
 
 /// Conditions and ranges apply only when `status` is 200.
-pub async fn answer(
+async fn answer(
     previews: &impl Previews,
     request: &Parts,
     (path, file): Found<'_>,
     status: StatusCode,
 ) -> Result<Response> {
-    let mut headers = HeaderMap::with_capacity(12);
+    let mut headers = HeaderMap::with_capacity(14);
     let (status, range) = if status == StatusCode::OK {
         let tag = ["\"", &file.digest.as_str()[..32], "\""].concat();
         let selected = select(&request.headers, &tag, file.size);

@@ -1,0 +1,65 @@
+//! What the gateway asks of the daemon.
+
+use std::{ops::Range, sync::Arc, time::Duration};
+
+use anteroom_schema::{
+    BuildId, JobId, MirrorId, Result, TokenId,
+    artifact::{Artifact, ArtifactFile},
+};
+use axum::body::Body;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::Backend;
+
+/// What the gateway serves.
+pub trait Previews: Send + Sync + 'static {
+    type Connection: AsyncRead + AsyncWrite + Send + Unpin + 'static;
+
+    /// The site at `label`, if it is public or `holder`, a token or a share, may still see it. Every request
+    /// asks, so that the end of a job, a token or a share takes effect at once.
+    fn site(
+        &self,
+        label: &str,
+        holder: Option<&TokenId>,
+    ) -> impl Future<Output = Result<Option<Arc<Site>>>> + Send;
+
+    /// `range` lies inside the file and is not empty.
+    fn read(&self, file: &ArtifactFile, range: Range<u64>) -> impl Future<Output = Result<Body>> + Send;
+
+    /// Starts the server if need be. `no_preview` says that it has crashed, and ends with its log.
+    fn connect(&self, server: &Server) -> impl Future<Output = Result<Self::Connection>> + Send;
+
+    /// `text` is bounded, and untrusted.
+    fn note(&self, log: &PreviewLog, text: String);
+}
+
+pub struct Site {
+    pub content: Content,
+    /// The label in the path base that the content was built for. A label that follows others has theirs here.
+    pub built_for: String,
+    /// Other hosts that the page may fetch from.
+    pub connect: Vec<String>,
+    pub backends: Vec<Backend>,
+    pub cookie_life: Duration,
+    /// A release has none.
+    pub log: Option<PreviewLog>,
+}
+
+pub enum Content {
+    Files(Arc<Artifact>),
+    Server(Server),
+}
+
+#[derive(Clone)]
+pub enum Server {
+    Build(BuildId),
+    Dev(JobId),
+}
+
+/// Where a page's reports go.
+pub struct PreviewLog {
+    pub job: JobId,
+    pub mirror: MirrorId,
+    /// Whether the page also reports its uncaught errors, which takes a script that the build did not make.
+    pub takes_errors: bool,
+}
