@@ -9,7 +9,7 @@ import typescript from "typescript-eslint";
 export default defineConfig(
   { ignores: ["dist", "generated"] },
   js.configs.recommended,
-  { files: ["**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["**/*.{js,cjs}"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {
     files: ["**/*.{ts,tsx}"],
     extends: [typescript.configs.recommended, reactHooks.configs.flat.recommended],

@@ -2,7 +2,19 @@
 
 import assert from "node:assert/strict";
 
-import { app, apply, build, buildsPass, button, facts, inChromium, region, sees, state } from "./harness.js";
+import {
+  app,
+  apply,
+  build,
+  buildsPass,
+  button,
+  choose,
+  facts,
+  inChromium,
+  region,
+  sees,
+  state,
+} from "./harness.js";
 
 await inChromium(async (page) => {
   await sees(page, "Awaiting approval");
@@ -12,7 +24,8 @@ await inChromium(async (page) => {
   const [diff, preview] = await Promise.all(
     ["Changes", "Preview"].map((name) => region(page, name).boundingBox()),
   );
-  assert.ok(diff.x + diff.width <= preview.x && diff.y === preview.y, "the diff is beside the preview");
+  assert.ok(diff.x + diff.width <= preview.x, "the diff is beside the preview");
+  await page.locator("ins .tok-keyword").first().waitFor();
   await state(page, "review");
 
   await app(page).getByLabel("New task").fill("Review the change");
@@ -29,6 +42,20 @@ await inChromium(async (page) => {
   await tab.goto(new URL("/settings/profile", tab.url()).href);
   await sees(tab, "2 to go");
   await tab.close();
+
+  await page.getByLabel("Beside the base").check();
+  const base = page.getByRole("group", { name: "The base" }).frameLocator("iframe");
+  await sees(base, "A few things worth doing");
+  for (const [name, width] of Object.entries({ Desktop: 1280, Tablet: 820, Phone: 390 })) {
+    await choose(page, name);
+    for (const frame of [base, app(page)]) {
+      await frame.locator("html").evaluate(async (_, width) => {
+        while (innerWidth !== width) await new Promise((resume) => setTimeout(resume, 20));
+      }, width);
+    }
+  }
+  await state(page, "beside-the-base");
+  await page.getByLabel("Beside the base").uncheck();
 
   await build(page, "Preview build").locator("summary").click();
   await sees(page.getByRole("log"), "index.html");

@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 export const facts = JSON.parse(process.env.FACTS);
@@ -32,8 +33,8 @@ export async function inChromium(steps) {
     context.setDefaultTimeout(PATIENCE_MS);
     const page = await context.newPage();
     const faults = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => {
+    context.on("weberror", (fault) => faults.push(fault.error().message));
+    context.on("console", (message) => {
       const ours = message.location().url.startsWith(facts.url);
       if (ours && /Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
     });
@@ -56,7 +57,7 @@ export async function rest(token, method, route, body) {
     headers,
     body: JSON.stringify(body),
   });
-  const answer = await response.json();
+  const answer = response.status === 204 ? undefined : await response.json();
   assert.ok(response.ok, JSON.stringify(answer));
   return answer;
 }
@@ -69,10 +70,28 @@ export const region = (page, name) => page.getByRole("region", { name, exact: tr
 
 export const build = (page, name) => region(page, "Builds").getByRole("group", { name });
 
-export const app = (page) => page.frameLocator("iframe");
+export const app = (page) => page.getByRole("group", { name: "This snapshot" }).frameLocator("iframe");
+
+export const file = (scope, path) => scope.getByRole("group", { name: path, exact: true }).first();
+
+export const choose = (page, name) => page.getByRole("radio", { name }).check();
 
 /** Waits until `text` can be seen. */
-export const sees = (scope, text) => scope.getByText(text).first().waitFor();
+export const sees = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
+
+export const edit = (path, find, replace) => ({ op: "update_file", path, edits: [{ find, replace }] });
+
+/** As the author: a patch, and a request for approval. */
+export async function submit(job, summary, ...operations) {
+  await asAuthor(`/jobs/${job}/patches`, { summary, operations });
+  await asAuthor(`/jobs/${job}/request-approval`);
+}
+
+/** Opens a dialog by its button, and says yes. */
+export async function confirm(scope, opener, yes) {
+  await button(scope, opener).click();
+  await button(scope.getByRole("dialog"), yes).click();
+}
 
 export async function buildsPass(page) {
   for (const name of ["Preview build", "Checks"]) await sees(build(page, name), "Passed");
@@ -83,8 +102,9 @@ export async function apply(page, phrase) {
   await page.keyboard.press("Enter");
 }
 
-/** Checks that the state fits a phone's width, and takes its screenshots. */
+/** Checks that the state fits a phone's width and passes axe, and takes its screenshots. */
 export async function state(page, name) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   for (const [look, colorScheme, viewport] of [
     ["phone", "light", PHONE],
     ["dark", "dark", DESKTOP],
@@ -97,7 +117,19 @@ export async function state(page, name) {
     if (process.env.SCREENSHOTS) {
       await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${look}.png`), fullPage: true });
     }
+    if (viewport === DESKTOP) assert.deepEqual(await seriousFindings(page), [], `${name} in ${look}`);
   }
+}
+
+async function seriousFindings(page) {
+  // What a preview's frame holds is the author's.
+  const options = { iframes: false, preload: false, resultTypes: ["violations"] };
+  const { violations } = await page.evaluate((options) => window.axe.run(options), options);
+  return violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) =>
+      nodes.map((node) => `${id}: ${node.html.slice(0, 200)} ${node.failureSummary}`),
+    );
 }
 
 function findChromium() {

@@ -1,8 +1,8 @@
-// The job list from empty to full with no reload, then a job's stages, Discard and logging out.
+// The job list from empty to full with no reload, its filters, then Discard and logging out.
 
 import assert from "node:assert/strict";
 
-import { asAuthor, button, facts, inChromium, region, sees, state } from "./harness.js";
+import { asAuthor, button, choose, confirm, facts, inChromium, region, sees, state } from "./harness.js";
 
 await inChromium(async (page) => {
   await sees(page, "anteroom token create --role author --project app");
@@ -18,6 +18,23 @@ await inChromium(async (page) => {
   assert.deepEqual(titles, ["Reword the greeting", "Explain the set-up"]);
   await state(page, "jobs");
 
+  const shows = async (title) => {
+    await page.waitForFunction(
+      (title) => [...document.querySelectorAll("li strong")].map((it) => it.textContent).join() === title,
+      title,
+    );
+  };
+  await page.getByLabel("Search jobs").fill("GREETING");
+  await shows("Reword the greeting");
+  await page.getByLabel("Stage").selectOption("Ready for code");
+  await sees(page, "No job matches");
+  await page.getByLabel("Search jobs").clear();
+  await page.getByLabel("Project", { exact: true }).selectOption("app");
+  await page.getByLabel("Owner").selectOption("author");
+  await page.reload();
+  await shows("Explain the set-up");
+  await page.getByLabel("Stage").selectOption("Any stage");
+
   await page.getByRole("link", { name: "Explain the set-up" }).click();
   await button(page, "Request approval").click();
   await page.getByRole("alert").waitFor();
@@ -27,21 +44,16 @@ await inChromium(async (page) => {
   await page.getByRole("link", { name: "Reword the greeting" }).press("Enter");
   const diff = await region(page, "Changes").boundingBox();
   assert.ok(diff.width > 0.9 * page.viewportSize().width, "with no recipe, the diff takes the width");
-  await button(page, "Withdraw").click();
-  await button(page, "Request approval").click();
-  await sees(page, "Awaiting approval");
 
   await button(page, "Discard").click();
   await state(page, "discard");
   await page.keyboard.press("Enter");
   await page.getByRole("dialog").waitFor({ state: "hidden" });
-  await button(page, "Withdraw").click();
-  await sees(page, "Ready for code");
-  await button(page, "Discard").click();
-  await button(page, "Discard job").click();
+  await sees(page, "Awaiting approval");
+  await confirm(page, "Discard", "Discard job");
   await sees(page, "This job was discarded");
-  await page.getByText("Audit trail").click();
-  await sees(page.getByRole("listitem"), "discard");
+  await choose(page, "Audit");
+  await sees(region(page, "Audit trail"), "discard");
   await state(page, "discarded");
 
   await page.goto(`${facts.url}/jobs/0123456789abcdef`);

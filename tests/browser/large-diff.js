@@ -1,4 +1,4 @@
-// A 50,000-line file, a 1 MB line and 2,000 more files: all can be reached, and little is rendered at once.
+// A 50,000-line file, a 1 MB line and 5,000 files in all: all can be reached, and little is rendered at once.
 
 import assert from "node:assert/strict";
 
@@ -6,18 +6,18 @@ import { inChromium, sees } from "./harness.js";
 
 await inChromium(async (page) => {
   const line = (text) => page.locator("ins").getByText(text, { exact: true }).waitFor();
-  await sees(page, "2,002 changed files");
+  await sees(page, "5,000 changed files");
   await line("line 1");
 
-  await page.getByRole("link", { name: "b-wide.js" }).click();
+  const tree = page.getByRole("navigation", { name: "Changed files" });
+  await tree.getByRole("button", { name: "b-wide.js" }).click();
   await line("line 50000");
   await page.getByRole("button", { name: "999,000 more characters" }).click();
   await sees(page, "990,000 more characters");
 
-  await page.getByRole("navigation").scrollIntoViewIfNeeded();
-  await page.getByRole("navigation").evaluate((list) => list.scrollTo(0, list.scrollHeight));
-  await page.getByRole("link", { name: "many/1999.txt" }).click();
-  await line("file 1999");
+  await page.getByLabel("Filter files").fill("4997");
+  await tree.getByRole("button", { name: "4997.txt" }).click();
+  await line("file 4997");
 
   const rendered = await page.locator(".line").count();
   assert.ok(rendered < 5000, `${rendered} lines are rendered`);

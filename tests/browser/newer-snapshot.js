@@ -2,15 +2,26 @@
 
 import assert from "node:assert/strict";
 
-import { app, apply, asAuthor, buildsPass, button, facts, inChromium, rest, sees, state } from "./harness.js";
+import {
+  app,
+  apply,
+  asAuthor,
+  buildsPass,
+  button,
+  edit,
+  facts,
+  inChromium,
+  rest,
+  sees,
+  state,
+  submit,
+} from "./harness.js";
 
 const job = `/jobs/${facts.jobId}`;
 
 async function replaceSnapshot(find, replace) {
   await asAuthor(`${job}/withdraw`);
-  const operations = [{ op: "update_file", path: "src/App.tsx", edits: [{ find, replace }] }];
-  await asAuthor(`${job}/patches`, { summary: "Rename it", operations });
-  await asAuthor(`${job}/request-approval`);
+  await submit(facts.jobId, "Rename it", edit("src/App.tsx", find, replace));
 }
 
 await inChromium(async (page) => {

@@ -1,4 +1,4 @@
-// With no worker, builds wait: Apply asks for a reason, and a build can be cancelled and queued again.
+// With no worker, builds wait: a build can be cancelled and queued again, and an approval can wait for it.
 
 import { apply, build, button, inChromium, region, sees, state } from "./harness.js";
 
@@ -11,11 +11,15 @@ await inChromium(async (page) => {
 
   await apply(page, "APPLY app");
   await sees(page.getByRole("alert"), "still queued");
-  await page.getByLabel("Reason to land").waitFor();
+  await button(page, "Override").waitFor();
 
   await button(preview, "Cancel").click();
   await sees(preview, "Cancelled");
   await sees(preview, "The build wrote nothing");
   await button(preview, "Rebuild").click();
   await sees(preview, "Queued");
+
+  await button(page, "Refresh and apply").click();
+  await sees(page, "It lands in its turn");
+  await state(page, "approved-and-waiting");
 });

@@ -8,13 +8,16 @@ import { createRoot } from "react-dom/client";
 
 import { cache } from "./api/queries";
 import { JobList } from "./jobs/JobList";
+import { ProjectPage } from "./project/ProjectPage";
 import { ReviewPage } from "./review/ReviewPage";
 import { usePath } from "./shell/navigation";
 import { Shell } from "./shell/Shell";
 
 function Page() {
-  const jobId = /^\/jobs\/([^/]+)$/.exec(usePath())?.[1];
-  return jobId ? <ReviewPage key={jobId} jobId={jobId} /> : <JobList />;
+  const [, kind, id = ""] = usePath().split("/");
+  if (kind === "jobs") return <ReviewPage key={id} jobId={id} />;
+  if (kind === "projects") return <ProjectPage key={id} name={id} />;
+  return <JobList />;
 }
 
 createRoot(document.getElementById("app")!).render(

@@ -3,6 +3,7 @@
 import type { Page, Problem } from "./types";
 
 export const API = "/api/v1";
+export const TOML = "application/toml";
 
 export class Refusal extends Error {
   constructor(readonly problem: Problem) {
@@ -10,35 +11,48 @@ export class Refusal extends Error {
   }
 }
 
-export const get = <T>(path: string) => send<T>(API + path);
+/** A body that is text is sent as TOML, and any other as JSON. */
+export type Write = { path: string; method?: "POST" | "PUT" | "DELETE"; body?: object | string };
 
-export const post = <T>(path: string, body?: object) => write<T>(API + path, body);
+export type Query = Record<string, string | null | undefined>;
 
-export const logOut = () => write("/logout");
+export const get = <T>(path: string, query: Query = {}, accept = "application/json") =>
+  send<T>(API + path + queryString(query), { headers: { Accept: accept } });
 
-export async function getAll<T>(path: string, query: Record<string, string> = {}) {
-  const parameters = new URLSearchParams({ ...query, limit: "1000" });
+export const write = <T>(request: Write) => sendWithToken<T>({ ...request, path: API + request.path });
+
+export const logOut = () => sendWithToken({ path: "/logout" });
+
+export async function getAll<T>(path: string, query: Query = {}) {
   const items: T[] = [];
-  for (;;) {
-    const page = await get<Page<T>>(`${path}?${parameters}`);
+  let cursor: Page<T>["nextCursor"];
+  do {
+    const page: Page<T> = await get(path, { ...query, cursor, limit: "1000" });
     items.push(...page.items);
-    if (!page.nextCursor) return items;
-    parameters.set("cursor", page.nextCursor);
-  }
+    cursor = page.nextCursor;
+  } while (cursor);
+  return items;
 }
 
-async function write<T>(url: string, body?: object) {
+export function queryString(query: Query) {
+  const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return given.length > 0 ? `?${new URLSearchParams(given)}` : "";
+}
+
+async function sendWithToken<T>({ path, method = "POST", body }: Write) {
   // Asked for each time, so that a tab keeps working after a new login in another.
   const { token } = await send<{ token: string }>("/csrf");
-  const headers = { "X-CSRF-Token": token, ...(body && { "Content-Type": "application/json" }) };
-  return send<T>(url, { method: "POST", headers, body: body && JSON.stringify(body) });
+  const [type, text] = typeof body === "string" ? [TOML, body] : ["application/json", JSON.stringify(body)];
+  const headers = { "X-CSRF-Token": token, ...(body !== undefined && { "Content-Type": type }) };
+  return send<T>(path, { method, headers, body: text });
 }
 
 async function send<T>(url: string, request?: RequestInit): Promise<T> {
   let response, answer;
   try {
     response = await fetch(url, request);
-    answer = response.status === 204 ? undefined : await response.json();
+    const isJson = !response.ok || response.headers.get("Content-Type")?.includes("json");
+    answer = await (isJson ? response.json() : response.text());
   } catch {
     const hint = "Check that `anteroom up` is running. The page carries on when it is back.";
     throw new Refusal({ code: "unavailable", detail: "the daemon did not answer", hint });

@@ -1,56 +1,53 @@
-// The tab's one stream of job events, which keeps the live queries current.
+// Keeps the live queries current, while the tab is in sight.
 
 import type { QueryKey } from "@tanstack/react-query";
-import { useEffect, useState, useSyncExternalStore } from "react";
+import { useEffect, useRef, useState, useSyncExternalStore } from "react";
 
-import { API } from "./client";
-import { cache, callerQuery, jobsQuery, keyOfJob, LIVE } from "./queries";
-import type { JobChanged } from "./types";
+import { cache, callerQuery, JOBS, keyOfJob, keyOfLog, LIVE } from "./queries";
+import { listen, type News } from "./stream";
 
-const RETRY_MS = 2000;
 const LEAST_PAUSE_MS = 50;
 
 /** Returns false while the daemon cannot be reached. */
-export function useLiveUpdates() {
-  const visible = useTabVisible();
+export function useLiveUpdates(loggedIn: boolean) {
+  // A browser may freeze a tab that is out of sight, so such a tab must not hold the others' stream.
+  const wanted = useSyncExternalStore(watchVisibility, () => !document.hidden) && loggedIn;
   const [connected, setConnected] = useState(true);
+  const missedNews = useRef(false);
 
   useEffect(() => {
-    if (!visible) return;
-    let stream: EventSource;
-    let retry: number;
-    const connect = () => {
-      stream = new EventSource(`${API}/events`);
-      stream.onopen = () => {
-        setConnected(true);
-        refetch(LIVE);
-        void cache.refetchQueries({ type: "active", predicate: ({ state }) => state.status === "error" });
-      };
-      stream.addEventListener("job", (event) => {
-        refetch(jobsQuery.queryKey);
-        refetch(keyOfJob((JSON.parse(event.data) as JobChanged).jobId));
-      });
-      // By itself, EventSource gives up for good after any answer but 200.
-      stream.onerror = () => {
-        stream.close();
-        setConnected(false);
-        refetch(callerQuery.queryKey);
-        retry = setTimeout(connect, RETRY_MS);
-      };
-    };
-    connect();
+    if (wanted && missedNews.current) act({ type: "open" });
+    missedNews.current = !wanted;
+    if (!wanted) return;
+    const listening = new AbortController();
+    listen((news) => {
+      setConnected(news.type !== "down");
+      act(news);
+    }, listening.signal);
     return () => {
-      stream.close();
-      clearTimeout(retry);
+      listening.abort();
+      setConnected(true);
     };
-  }, [visible]);
+  }, [wanted]);
 
   return connected;
 }
 
-/** A browser gives one host six connections for all its tabs, so a tab out of sight holds no stream. */
-export function useTabVisible() {
-  return useSyncExternalStore(watchVisibility, () => !document.hidden);
+function act(news: News) {
+  switch (news.type) {
+    case "open":
+      void cache.refetchQueries({ type: "active", predicate: ({ state }) => state.status === "error" });
+      return refetch(LIVE);
+    case "target":
+      return refetch(LIVE);
+    case "down":
+      return refetch(callerQuery.queryKey);
+    case "log":
+      return news.buildId && refetch(keyOfLog(news.jobId, news.buildId));
+    case "job":
+      refetch(JOBS);
+      return refetch(keyOfJob(news.jobId));
+  }
 }
 
 function watchVisibility(changed: () => void) {
@@ -71,8 +68,11 @@ async function round() {
   const keys = [...outdated.values()];
   outdated.clear();
   const start = performance.now();
-  // An answer that is already on its way may be older than the event.
-  await Promise.all(keys.map((queryKey) => cache.cancelQueries({ queryKey })));
+  // An answer that is already on its way may be older than the event, so it is awaited and asked for again.
+  const underWay = keys.flatMap((queryKey) =>
+    cache.getQueryCache().findAll({ queryKey, fetchStatus: "fetching" }),
+  );
+  await Promise.allSettled(underWay.map((query) => query.promise));
   await Promise.all(keys.map((queryKey) => cache.invalidateQueries({ queryKey })));
   await new Promise((done) => setTimeout(done, Math.max(LEAST_PAUSE_MS, performance.now() - start)));
 }

@@ -2,10 +2,9 @@
 
 import "./builds.css";
 
-import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 
-import { buildsQuery, useAction } from "../api/queries";
+import { keyOfJob, useAction } from "../api/queries";
 import type { Build, Job } from "../api/types";
 import { Badge } from "../controls/Badge";
 import { duration, size } from "../controls/format";
@@ -15,13 +14,25 @@ import { isFinished } from "../jobs/stage";
 import { BuildLog } from "./BuildLog";
 import { isUnderWay, STATUSES } from "./status";
 
-const KINDS: Record<Build["kind"], string> = { preview: "Preview build", check: "Checks" };
+const KINDS: Record<Build["kind"], string> = {
+  preview: "Preview build",
+  check: "Checks",
+  dependencies: "Dependencies",
+  release: "Release",
+};
 
-export function Builds({ job, snapshotId }: { job: Job; snapshotId: string }) {
-  const { data: builds } = useQuery(buildsQuery(job.id, snapshotId));
-  const action = useAction(job.id);
-  if (!builds) return null;
+type Props = {
+  job: Job;
+  snapshotId: string;
+  builds: Build[];
+  baseBuilds: Build[];
+  /** With no preview, the logs are the result, and are open from the start. */
+  alone: boolean;
+};
 
+export function Builds({ job, snapshotId, builds, baseBuilds, alone }: Props) {
+  const action = useAction(keyOfJob(job.id));
+  const request = `/jobs/${job.id}/builds`;
   // The daemon builds the head, so a request made from an earlier snapshot would build something else.
   const button = (label: string, path: string, body?: object) =>
     job.snapshotId === snapshotId &&
@@ -33,38 +44,55 @@ export function Builds({ job, snapshotId }: { job: Job; snapshotId: string }) {
   const newest = Object.keys(KINDS).flatMap((kind) => builds.find((build) => build.kind === kind) ?? []);
 
   return (
-    <section className="card builds" aria-label="Builds">
+    <section className={alone ? "card builds alone" : "card builds"} aria-label="Builds">
       <RefusalNotice refusal={action.error} />
       {newest.length === 0 && (
         <div className="build">
           <p className="muted">This snapshot has not been built.</p>
-          {button("Build", `/jobs/${job.id}/builds`, {})}
+          {button("Build", request, {})}
         </div>
       )}
-      {newest.map((build) => (
-        <div className="build" key={build.kind} role="group" aria-label={KINDS[build.kind]}>
-          <Details build={build} />
-          {isUnderWay(build)
-            ? button("Cancel", `/builds/${build.id}/cancel`)
-            : button("Rebuild", `/jobs/${job.id}/builds`, { kind: build.kind })}
-          {/* A preview build's summary stands above the preview. */}
-          {build.errorSummary && (build.kind !== "preview" || isFinished(job)) && (
-            <div className="error-summary bad" tabIndex={0}>
-              <Prose>{build.errorSummary}</Prose>
-            </div>
-          )}
-        </div>
-      ))}
+      {newest.map((build) => {
+        const repeatable = build.kind === "preview" || build.kind === "check";
+        const base = baseBuilds.find(({ kind, id }) => kind === build.kind && id !== build.id);
+        return (
+          <div className="build" key={build.kind} role="group" aria-label={KINDS[build.kind]}>
+            <Details jobId={job.id} build={build} startsOpen={alone} />
+            {isUnderWay(build)
+              ? button("Cancel", `/builds/${build.id}/cancel`)
+              : repeatable && button("Rebuild", request, { kind: build.kind })}
+            {/* A preview build's summary stands above the preview. */}
+            {build.errorSummary && (build.kind !== "preview" || isFinished(job)) && (
+              <div className="error-summary bad" tabIndex={0}>
+                <Prose>{build.errorSummary}</Prose>
+              </div>
+            )}
+            {repeatable && build.status === "failed" && (
+              <div className="on-base">
+                {base && <OnBase build={base} />}
+                {(!base || base.status === "cancelled" || base.status === "expired") &&
+                  button("Try it on the base", request, { kind: build.kind, base: true })}
+              </div>
+            )}
+          </div>
+        );
+      })}
     </section>
   );
 }
 
-function Details({ build }: { build: Build }) {
-  const [open, setOpen] = useState(false);
+function OnBase({ build: { status } }: { build: Build }) {
+  if (status === "failed") return <Badge tone="warning">Also fails on the base</Badge>;
+  if (status === "succeeded") return <Badge tone="bad">Passes on the base: this change breaks it</Badge>;
+  return <span className="muted">The same build of the base {STATUSES[status].sentence}.</span>;
+}
+
+function Details({ jobId, build, startsOpen }: { jobId: string; build: Build; startsOpen: boolean }) {
+  const [open, setOpen] = useState(startsOpen);
   const { label, tone } = STATUSES[build.status];
   const { usage } = build;
   return (
-    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details open={startsOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary title="Show the log">
         <strong>{KINDS[build.kind]}</strong>
         <Badge tone={tone}>{label}</Badge>
@@ -74,7 +102,8 @@ function Details({ build }: { build: Build }) {
             : build.progress?.step}
         </span>
       </summary>
-      {open && <BuildLog key={build.id} build={build} />}
+      {open && build.toolchain && <p className="toolchain muted">Built with {build.toolchain}</p>}
+      {open && <BuildLog key={build.id} jobId={jobId} buildId={build.id} />}
     </details>
   );
 }

@@ -1,4 +1,4 @@
-// A moment, as the time since it; the exact one is in its tooltip.
+// A moment, as the time since or until it; the exact one is in its tooltip.
 
 import { useSyncExternalStore } from "react";
 
@@ -22,8 +22,8 @@ export function Ago({ time }: { time: string }) {
 
 function since(time: string) {
   const minutes = (Date.now() - Date.parse(time)) / 60_000;
-  const unit = MINUTES_IN.find(([, length]) => minutes >= length);
-  return unit ? WORDS.format(-Math.floor(minutes / unit[1]), unit[0]) : "just now";
+  const unit = MINUTES_IN.find(([, length]) => Math.abs(minutes) >= length);
+  return unit ? WORDS.format(-Math.round(minutes / unit[1]), unit[0]) : "just now";
 }
 
 function watchClock(tick: () => void) {

@@ -1,4 +1,4 @@
-// A command to paste into a terminal.
+// A command, an address or a secret, to be copied.
 
 import { useRef, useState } from "react";
 

@@ -2,45 +2,61 @@
 
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
-const CHUNK_ROWS = 100;
+const CHUNK_ITEMS = 100;
 /** The height of a line of code, as theme.css sets it. */
 const ROW_PX = 20;
-const NEAR = { rootMargin: "1200px", scrollMargin: "1200px" };
+const NEAR = { rootMargin: "800px", scrollMargin: "800px" };
 
-type Props = { rows: number; eager: boolean; id?: string; children: ReactNode };
+/** `near` turns true once the element has come near the screen, or `already` has been true, and stays so. */
+export function useNear<E extends Element>(already = false) {
+  const element = useRef<E>(null);
+  const [near, setNear] = useState(already);
+  if (already && !near) setNear(true);
+  useEffect(() => {
+    if (near) return;
+    const observer = new IntersectionObserver(
+      (seen) => seen.some((it) => it.isIntersecting) && setNear(true),
+      NEAR,
+    );
+    observer.observe(element.current!);
+    return () => observer.disconnect();
+  }, [near]);
+  return [element, near] as const;
+}
 
 /** `rows` is an estimate, which holds the space until the content is rendered. */
-export function Lazy({ rows, eager, id, children }: Props) {
-  const box = useRef<HTMLDivElement>(null);
-  const [shown, setShown] = useState(eager);
-  useEffect(() => {
-    if (shown) return;
-    const observer = new IntersectionObserver((seen) => setShown(seen.some((it) => it.isIntersecting)), NEAR);
-    observer.observe(box.current!);
-    return () => observer.disconnect();
-  }, [shown]);
+export function Lazy({ rows, eager, children }: { rows: number; eager: boolean; children: () => ReactNode }) {
+  const [box, near] = useNear<HTMLDivElement>(eager);
   return (
-    <div ref={box} id={id} tabIndex={id ? -1 : undefined} style={{ minHeight: shown ? 0 : rows * ROW_PX }}>
-      {shown && children}
+    <div ref={box} style={{ minHeight: near ? 0 : rows * ROW_PX }}>
+      {near && children()}
     </div>
   );
 }
 
-type RowsProps<T> = { items: T[]; eagerRows: number; row: (item: T, index: number) => ReactNode };
+type RowsProps<T> = {
+  items: T[];
+  /** How many rows to render at once. */
+  eagerRows: number;
+  /** The index of an item to render wherever it is. */
+  wanted?: number;
+  rowsOf?: (item: T) => number;
+  row: (item: T, index: number) => ReactNode;
+};
 
-export function LazyRows<T>({ items, eagerRows, row }: RowsProps<T>) {
-  return Array.from({ length: Math.ceil(items.length / CHUNK_ROWS) }, (_, chunk) => {
-    const start = chunk * CHUNK_ROWS;
-    const slice = items.slice(start, start + CHUNK_ROWS);
-    return (
-      <Lazy key={chunk} rows={slice.length} eager={start < eagerRows}>
-        <Rows items={slice} row={(item, at) => row(item, start + at)} />
-      </Lazy>
+export function LazyRows<T>({ items, eagerRows, wanted = -1, rowsOf = () => 1, row }: RowsProps<T>) {
+  const chunks: ReactNode[] = [];
+  for (let above = 0; chunks.length * CHUNK_ITEMS < items.length;) {
+    const start = chunks.length * CHUNK_ITEMS;
+    const slice = items.slice(start, start + CHUNK_ITEMS);
+    const rows = slice.reduce((sum, item) => sum + rowsOf(item), 0);
+    const eager = above < eagerRows || (wanted >= start && wanted < start + CHUNK_ITEMS);
+    chunks.push(
+      <Lazy key={start} rows={rows} eager={eager}>
+        {() => slice.map((item, at) => row(item, start + at))}
+      </Lazy>,
     );
-  });
-}
-
-/** A component of its own, so that `row` runs only for the chunks that are shown. */
-function Rows<T>({ items, row }: Omit<RowsProps<T>, "eagerRows">) {
-  return items.map(row);
+    above += rows;
+  }
+  return chunks;
 }

@@ -5,7 +5,7 @@ import { useState } from "react";
 import { count } from "./format";
 import { Text } from "./Text";
 
-const FIRST_CHARACTERS = 1000;
+export const FIRST_CHARACTERS = 1000;
 
 export function LongLine({ children: text }: { children: string }) {
   const [limit, setLimit] = useState(FIRST_CHARACTERS);

@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 import type { Refusal } from "../api/client";
 import type { Violation } from "../api/types";
 import type { Tone } from "./Badge";
-import { capitalised } from "./format";
+import { capitalised, subjectAndBody } from "./format";
 import { Text } from "./Text";
 
 type Props = { tone: Tone; title: ReactNode; action?: ReactNode; children?: ReactNode };
@@ -17,16 +17,23 @@ export function Notice({ tone, title, action, children }: Props) {
         <strong>{title}</strong>
         {children}
       </div>
-      {action}
+      {action && <div className="buttons">{action}</div>}
     </div>
   );
 }
 
-export function RefusalNotice({ refusal }: { refusal: Refusal | null }) {
+export function RefusalNotice({ refusal, action }: { refusal: Refusal | null; action?: ReactNode }) {
   if (!refusal) return null;
   const { detail, hint, violations = [] } = refusal.problem;
+  // A parser's complaint goes on to quote its input and point into it.
+  const { subject, body } = subjectAndBody(detail);
   return (
-    <Notice tone="bad" title={withCode(capitalised(detail))}>
+    <Notice tone="bad" title={withCode(capitalised(subject))} action={action}>
+      {body && (
+        <pre>
+          <Text>{detail.slice(detail.indexOf("\n") + 1).trimEnd()}</Text>
+        </pre>
+      )}
       <Violations violations={violations} />
       <p>{withCode(hint)}</p>
     </Notice>

@@ -6,6 +6,8 @@ const UNSEEN = String.raw`[[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2
 const ANY_UNSEEN = new RegExp(UNSEEN, "v");
 // An emoji's own joiners and selectors hide nothing, so emoji are matched first and left whole.
 const EMOJI_OR_UNSEEN = new RegExp(String.raw`(\p{RGI_Emoji})|(${UNSEEN})\2*`, "gv");
+// ASCII alone, and no `user@` before the host, so that an address cannot pass for another.
+const ADDRESS = /\b(https?:\/\/[\w.:-]*\w(?![\w.:-]*[@\w])(?:\/(?:[\w.~:/?#@!$&*+,;=%-]*[\w/=])?)?)/;
 
 export function Text({ children: text }: { children: string }) {
   if (!ANY_UNSEEN.test(text)) return text;
@@ -26,12 +28,31 @@ export function Text({ children: text }: { children: string }) {
   );
 }
 
-/** Several lines of an author's prose, whose line endings do not matter. */
+/** Several lines of an author's prose, whose line endings do not matter. A link shows its whole address. */
 export function Prose({ children: text }: { children: string }) {
+  const pieces = text.replaceAll("\r\n", "\n").split(ADDRESS);
   return (
     <div className="prose">
-      <Text>{text.replaceAll("\r\n", "\n")}</Text>
+      {pieces.map((piece, at) =>
+        at % 2 ? (
+          <OutsideLink key={at} href={piece}>
+            {piece}
+          </OutsideLink>
+        ) : (
+          <Text key={at}>{piece}</Text>
+        ),
+      )}
     </div>
+  );
+}
+
+/** Anything but an http(s) address stays text. */
+export function OutsideLink({ href, children }: { href: string; children: string }) {
+  if (!/^https?:\/\//.test(href)) return children;
+  return (
+    <a href={href} target="_blank" rel="noreferrer">
+      {children}
+    </a>
   );
 }
 

@@ -1,14 +1,13 @@
 // A changed file in one line, for the list and for the heading of its diff.
 
 import type { DiffFile } from "../api/types";
+import { Badge } from "../controls/Badge";
 import { Text } from "../controls/Text";
 
 export function FileName({ file }: { file: DiffFile }) {
   return (
     <>
-      <span className={`file-status ${file.status}`} role="img" aria-label={file.status} title={file.status}>
-        {file.status.charAt(0).toUpperCase()}
-      </span>
+      <FileStatus file={file} />
       <span className="file-name">
         {file.oldPath && (
           <>
@@ -21,7 +20,31 @@ export function FileName({ file }: { file: DiffFile }) {
   );
 }
 
-function Path({ path }: { path: string }) {
+export function FileStatus({ file: { status } }: { file: DiffFile }) {
+  return (
+    <span className={`file-status ${status}`} role="img" aria-label={status} title={status}>
+      {status.charAt(0).toUpperCase()}
+    </span>
+  );
+}
+
+/** What is special about a change, and shows in none of its lines. */
+export function FileMarks({ file }: { file: DiffFile }) {
+  return (
+    <>
+      {file.origin?.by === "grant" && <Badge tone="warning">Granted</Badge>}
+      {file.origin?.by === "platform" && <Badge tone="busy">Written by Anteroom</Badge>}
+      {file.mode && (
+        <Badge tone="warning">
+          Mode {file.oldMode && `${file.oldMode} → `}
+          {file.mode}
+        </Badge>
+      )}
+    </>
+  );
+}
+
+export function Path({ path }: { path: string }) {
   return (
     <bdi dir="ltr">
       <Text>{path}</Text>

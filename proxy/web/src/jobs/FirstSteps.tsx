@@ -8,7 +8,8 @@ import { Command } from "../controls/Command";
 export function FirstSteps() {
   const projects = useQuery(projectsQuery);
   if (projects.isPending) return null;
-  const project = projects.data?.[0]?.name;
+  const first = projects.data?.[0];
+  const project = first?.name;
   const flag = `--project ${project ?? "PROJECT"}`;
   return (
     <section className="card first-steps">
@@ -26,15 +27,21 @@ export function FirstSteps() {
           <Command>{`anteroom token create --role author ${flag}`}</Command>
         </li>
         <li>
-          Open a job. It appears here at once.
-          <Command>{`anteroom job new ${flag} "Say what should change"`}</Command>
+          Have your agent work in a clone of the mirror, with that token as its git password.
+          <Command>{`git clone ${first?.gitUrl ?? "GIT_URL"}`}</Command>
         </li>
         <li>
-          Send it a patch, and ask for approval.
-          <Command>anteroom job patch JOB patch.json</Command>
-          <Command>anteroom job submit JOB</Command>
+          Its push opens a job, which appears here at once.
+          <Command>{`git push origin HEAD:refs/for/${quoted(first?.branch ?? "main")}`}</Command>
+        </li>
+        <li>
+          Or open a job yourself, and send it patches.
+          <Command>{`anteroom job new ${flag} "Say what should change"`}</Command>
         </li>
       </ol>
     </section>
   );
 }
+
+/** A branch's name may hold what a shell would run. */
+const quoted = (word: string) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);

@@ -2,51 +2,80 @@
 
 import "./jobs.css";
 
-import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 
-import { jobsQuery } from "../api/queries";
+import { jobsQuery, projectsQuery } from "../api/queries";
 import type { Job } from "../api/types";
 import { Ago } from "../controls/Ago";
+import { Badge } from "../controls/Badge";
 import { subjectAndBody } from "../controls/format";
 import { RefusalNotice } from "../controls/Notice";
 import { Text } from "../controls/Text";
-import { PageLink } from "../shell/navigation";
+import { PageLink, useParameters } from "../shell/navigation";
 import { FirstSteps } from "./FirstSteps";
-import { isFinished, isWaiting, StageBadge } from "./stage";
-
-const ROWS = 50;
+import { JobFilters } from "./JobFilters";
+import { isFinished, StageBadge } from "./stage";
 
 export function JobList() {
-  const { data: jobs, error } = useQuery(jobsQuery);
-  const waiting = jobs?.filter(isWaiting) ?? [];
+  const [{ q, stage, project, owner }, setFilter] = useParameters();
+  const filter = { q, stage, project, owner };
+  const filtered = Object.values(filter).some(Boolean);
+  const waiting = useInfiniteQuery(jobsQuery({ ...filter, waiting: "true" }));
+  const others = useInfiniteQuery(jobsQuery({ ...filter, waiting: "false" }));
+  const projects = useQuery(projectsQuery).data ?? [];
+  const jobs = waiting.data && others.data && [...waiting.data, ...others.data];
+  const unused = jobs?.length === 0 && !filtered && !waiting.isPlaceholderData && !others.isPlaceholderData;
+  const more = (list: typeof others) =>
+    list.hasNextPage && <button onClick={() => list.fetchNextPage()}>Show older jobs</button>;
+
   return (
-    <div className="job-list">
-      <title>{`${waiting.length > 0 ? `(${waiting.length}) ` : ""}Jobs · Anteroom`}</title>
-      <h1>Jobs</h1>
-      {!jobs && <RefusalNotice refusal={error} />}
-      {jobs?.length === 0 && <FirstSteps />}
-      <Group title="Waiting for you" jobs={waiting} />
-      <Group title="In progress" jobs={jobs?.filter((job) => !isWaiting(job) && !isFinished(job))} />
-      <Group title="Finished" jobs={jobs?.filter(isFinished)} />
+    <div className="page job-list">
+      <title>{`${waiting.data?.length ? `(${waiting.data.length}) ` : ""}Jobs · Anteroom`}</title>
+      <header>
+        <h1>Jobs</h1>
+        {projects.length > 0 && (
+          <nav aria-label="Projects">
+            <span className="muted">Project settings:</span>
+            {projects.map(({ name }) => (
+              <PageLink key={name} href={`/projects/${name}`}>
+                {name}
+              </PageLink>
+            ))}
+          </nav>
+        )}
+      </header>
+      {!jobs && <RefusalNotice refusal={waiting.error ?? others.error} />}
+      {unused ? (
+        <FirstSteps />
+      ) : (
+        <JobFilters filter={filter} change={setFilter} projects={projects} jobs={jobs ?? []} />
+      )}
+      {jobs?.length === 0 && filtered && (
+        <p className="card blank">
+          No job matches. <PageLink href="/">Clear the filters</PageLink>
+        </p>
+      )}
+      <Group title="Waiting for you" jobs={waiting.data} />
+      {more(waiting)}
+      <Group title="In progress" jobs={others.data?.filter((job) => !isFinished(job))} />
+      <Group title="Finished" jobs={others.data?.filter(isFinished)} />
+      {more(others)}
     </div>
   );
 }
 
 function Group({ title, jobs = [] }: { title: string; jobs?: Job[] }) {
-  const [shown, setShown] = useState(ROWS);
   if (jobs.length === 0) return null;
   return (
     <section aria-label={title}>
       <h2>
         {title} <span className="muted">{jobs.length}</span>
       </h2>
-      <ul className="card">
-        {jobs.slice(0, shown).map((job) => (
+      <ul className="card rows">
+        {jobs.map((job) => (
           <Row key={job.id} job={job} />
         ))}
       </ul>
-      {jobs.length > shown && <button onClick={() => setShown(shown + ROWS)}>Show more</button>}
     </section>
   );
 }
@@ -62,7 +91,12 @@ function Row({ job }: { job: Job }) {
           <Text>{[job.project, job.scope, job.owner].filter(Boolean).join(" · ")}</Text> ·{" "}
           <Ago time={job.updatedAt} />
         </span>
-        <StageBadge stage={job.stage} />
+        <span className="badges">
+          {job.pendingGrantIds.length > 0 && <Badge tone="warning">Asks for a grant</Badge>}
+          {job.conflicts.length > 0 && !isFinished(job) && <Badge tone="bad">Conflicts</Badge>}
+          {job.behind && !isFinished(job) && <Badge tone="neutral">Behind</Badge>}
+          <StageBadge job={job} />
+        </span>
       </PageLink>
     </li>
   );

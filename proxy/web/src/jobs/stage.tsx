@@ -3,7 +3,7 @@
 import type { Job, Stage } from "../api/types";
 import { Badge, type Tone } from "../controls/Badge";
 
-const STAGES: Record<Stage, [string, Tone]> = {
+export const STAGES: Record<Stage, [string, Tone]> = {
   snapshotting: ["Starting", "busy"],
   ready_for_code: ["Ready for code", "neutral"],
   validating: ["Validating", "busy"],
@@ -15,11 +15,12 @@ const STAGES: Record<Stage, [string, Tone]> = {
   failed: ["Failed", "bad"],
 };
 
-export function StageBadge({ stage }: { stage: Stage }) {
-  const [label, tone] = STAGES[stage];
+export function StageBadge({ job }: { job: Job }) {
+  if (job.approvedBy) return <Badge tone="busy">Approved, landing</Badge>;
+  const [label, tone] = STAGES[job.stage];
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-export const isWaiting = (job: Job) => job.stage === "awaiting_human_approval";
+export const isFrozen = (job: Job) => job.stage === "awaiting_human_approval";
 
 export const isFinished = (job: Job) => job.stage === "applied" || job.stage === "discarded";

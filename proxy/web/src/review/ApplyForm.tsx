@@ -1,73 +1,120 @@
 // The approval. It names the snapshot on the screen, never simply the newest one.
 
 import { useQuery } from "@tanstack/react-query";
-import { type SubmitEvent, useState } from "react";
+import { type ReactNode, type SubmitEvent, useState } from "react";
 
-import { diffQuery, useAction } from "../api/queries";
-import type { Approval, Job } from "../api/types";
+import { commitsQuery, diffQuery, keyOfJob, useAction } from "../api/queries";
+import type { Approval, Job, Project } from "../api/types";
+import { Field } from "../controls/Field";
+import { count } from "../controls/format";
 import { RefusalNotice } from "../controls/Notice";
+import { useStored } from "../controls/stored";
 import { Text } from "../controls/Text";
 
-export function ApplyForm({ job, branch, snapshotId }: { job: Job; branch: string; snapshotId: string }) {
-  const [message, setMessage] = useState(job.requirement);
+type Props = {
+  job: Job;
+  project: Project;
+  snapshotId: string;
+  show: (snapshotId: Job["snapshotId"]) => void;
+};
+
+export function ApplyForm({ job, project, snapshotId, show }: Props) {
+  const [message = job.requirement, setMessage] = useStored<string>(`draft message ${job.id}`);
   const [confirmation, setConfirmation] = useState("");
   const [overrideReason, setOverrideReason] = useState<string>();
-  const apply = useAction(job.id);
-  const diff = useQuery(diffQuery(job.id, snapshotId));
+  const action = useAction<Job>(keyOfJob(job.id), (moved) => show(moved.snapshotId));
+  const keepsSnapshots = Boolean(project.config.landing?.keep_snapshots);
+  const files = useQuery(diffQuery({ jobId: job.id, snapshotId })).data?.files;
+  const commits = useQuery({ ...commitsQuery(job.id, snapshotId), enabled: keepsSnapshots }).data;
   const outdated = job.snapshotId !== snapshotId;
+  const off = outdated || !files || (keepsSnapshots && !commits) || action.isPending;
 
+  const approve = (refresh: boolean) => {
+    const body: Approval = {
+      snapshotId,
+      confirmation,
+      message,
+      overrideReason: overrideReason || undefined,
+      refresh,
+    };
+    action.mutate({ path: `/jobs/${job.id}/approve`, body });
+  };
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
-    const body: Approval = { snapshotId, confirmation, message, overrideReason: overrideReason || undefined };
-    apply.mutate(
-      { path: `/jobs/${job.id}/approve`, body },
-      {
-        onError: ({ problem: { code } }) => {
-          if (code === "builds_pending" || code === "builds_failed")
-            setOverrideReason((typed) => typed ?? "");
-        },
-      },
-    );
+    approve(false);
+  };
+  const step = (label: string, act: () => void, disabled = off) => (
+    <button type="button" disabled={disabled} onClick={act}>
+      {label}
+    </button>
+  );
+  const refreshAndApply = step("Refresh and apply", () => approve(true));
+  const override = overrideReason === undefined && step("Override", () => setOverrideReason(""));
+  const nextSteps: Record<string, ReactNode> = {
+    target_changed: refreshAndApply,
+    target_dirty: step("Try again", () => approve(false)),
+    target_busy: step("Try again", () => approve(false)),
+    stale_snapshot: step("Review the new snapshot", () => show(job.snapshotId), false),
+    builds_pending: (
+      <>
+        {job.behind && !overrideReason && refreshAndApply}
+        {override}
+      </>
+    ),
+    builds_failed: override,
   };
 
   return (
-    <form className="apply" onSubmit={submit}>
-      <RefusalNotice refusal={apply.error} />
+    <form className="apply fields" onSubmit={submit}>
+      <RefusalNotice refusal={action.error} action={action.error && nextSteps[action.error.problem.code]} />
       {outdated && <p className="muted">Apply is off until you load the new snapshot, above.</p>}
       {overrideReason !== undefined && (
-        <label className="override">
-          <span>Reason to land without passing builds. It goes into the audit trail.</span>
+        <Field
+          className="override"
+          label="Reason to land without passing builds. It goes into the audit trail."
+        >
           <input
             autoFocus
             value={overrideReason}
             onChange={(event) => setOverrideReason(event.target.value)}
           />
-        </label>
+        </Field>
       )}
-      <label className="message">
-        <span>
-          Commit message, for <Text>{branch}</Text>
-        </span>
+      <Field
+        className="commit-message"
+        label={
+          <>
+            Commit message, for <Text>{job.branch}</Text>
+            {files && `. Covers the whole change: ${count(files.length, "file")}`}
+            {commits && keepsSnapshots && `, in ${count(commits.length, "commit")}`}
+          </>
+        }
+      >
         <textarea rows={1} required value={message} onChange={(event) => setMessage(event.target.value)} />
-      </label>
-      <label className="phrase">
-        <span>
-          Type{" "}
-          <code>
-            <Text>{job.confirmation}</Text>
-          </code>{" "}
-          to confirm
-        </span>
+      </Field>
+      <Field
+        className="phrase"
+        label={
+          <>
+            Type{" "}
+            <code>
+              <Text>{job.confirmation}</Text>
+            </code>{" "}
+            to confirm
+          </>
+        }
+      >
         <input
           required
           autoComplete="off"
           autoCapitalize="off"
           spellCheck={false}
+          aria-keyshortcuts="a"
           value={confirmation}
           onChange={(event) => setConfirmation(event.target.value)}
         />
-      </label>
-      <button className="primary" disabled={outdated || !diff.data || apply.isPending}>
+      </Field>
+      <button className="primary" disabled={off}>
         {overrideReason ? "Apply anyway" : "Apply"}
       </button>
     </form>

@@ -1,5 +1,5 @@
-// The page at `/jobs/{job}`. It stays on the snapshot that the reviewer loaded until they ask for a newer one,
-// and the diff, the preview, the builds and the approval all take that one id from here.
+// The page at `/jobs/{job}`. It stays on the snapshot that the reviewer loaded until they ask for another, and
+// the diff, the preview, the builds and the approval all take that one id from here.
 
 import "./review.css";
 
@@ -8,60 +8,55 @@ import { useState } from "react";
 
 import { jobQuery, projectQuery } from "../api/queries";
 import type { Job, Project } from "../api/types";
-import { Builds } from "../builds/Builds";
+import { Choice } from "../controls/Choice";
 import { subjectAndBody } from "../controls/format";
-import { RefusalNotice } from "../controls/Notice";
-import { Changes } from "../diff/Changes";
 import { isFinished } from "../jobs/stage";
-import { PageLink } from "../shell/navigation";
+import { Missing } from "../shell/Missing";
 import { Decision } from "./Decision";
-import { History } from "./History";
 import { JobHeader } from "./JobHeader";
 import { JobNotices } from "./JobNotices";
-import { Preview } from "./Preview";
+import { Reading } from "./Reading";
+import { Result } from "./Result";
+
+const LAYOUTS = [
+  { value: "change", label: "Change" },
+  { value: "both", label: "Both" },
+  { value: "result", label: "Result" },
+];
 
 export function ReviewPage({ jobId }: { jobId: string }) {
   const job = useQuery({ ...jobQuery(jobId), gcTime: 0 });
   const project = useQuery({ ...projectQuery(job.data?.project ?? ""), enabled: Boolean(job.data) });
   if (job.data && project.data) return <Review job={job.data} project={project.data} />;
-  const refusal = job.error ?? project.error;
-  return (
-    refusal && (
-      <div className="job-list">
-        <RefusalNotice refusal={refusal} />
-        <PageLink href="/">See all jobs</PageLink>
-      </div>
-    )
-  );
+  return <Missing title="This job cannot be shown" refusal={job.error ?? project.error} />;
 }
 
 function Review({ job, project }: { job: Job; project: Project }) {
-  const [snapshotId, setSnapshotId] = useState(job.snapshotId);
-  if (!snapshotId && job.snapshotId) setSnapshotId(job.snapshotId);
+  const [snapshotId, show] = useState(job.snapshotId);
+  const [head, setHead] = useState(job.snapshotId);
+  if (head !== job.snapshotId) {
+    setHead(job.snapshotId);
+    // An approved snapshot leaves nothing to decide, so there the page may follow.
+    if (!snapshotId || job.approvedBy || job.stage === "applied") show(job.snapshotId);
+  }
+  const [layout, setLayout] = useState("both");
+  const hasResult = project.recipe !== "none";
 
   return (
     <div className="review">
       <title>{`${subjectAndBody(job.requirement).subject} · Anteroom`}</title>
-      <JobHeader job={job} snapshotId={snapshotId} />
-      <JobNotices
-        job={job}
-        project={project}
-        snapshotId={snapshotId}
-        loadHead={() => setSnapshotId(job.snapshotId)}
-      />
-      <div className="panes" key={snapshotId}>
-        <div className="pane">
-          {snapshotId && <Changes jobId={job.id} snapshotId={snapshotId} />}
-          <History jobId={job.id} />
-        </div>
-        {snapshotId && project.recipe !== "none" && (
-          <div className="pane result">
-            <Preview job={job} snapshotId={snapshotId} />
-            <Builds job={job} snapshotId={snapshotId} />
-          </div>
-        )}
+      <div className="review-top">
+        <JobHeader job={job} snapshotId={snapshotId} />
+        {hasResult && <Choice label="Layout" options={LAYOUTS} value={layout} choose={setLayout} />}
       </div>
-      {!isFinished(job) && <Decision job={job} branch={project.branch} snapshotId={snapshotId} />}
+      <JobNotices job={job} snapshotId={snapshotId} show={show} />
+      {snapshotId && (
+        <div className={`panes show-${layout}`}>
+          <Reading job={job} project={project} snapshotId={snapshotId} show={show} />
+          {hasResult && <Result key={snapshotId} job={job} snapshotId={snapshotId} />}
+        </div>
+      )}
+      {!isFinished(job) && <Decision job={job} project={project} snapshotId={snapshotId} show={show} />}
     </div>
   );
 }

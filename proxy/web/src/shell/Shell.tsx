@@ -8,16 +8,26 @@ import type { ReactNode } from "react";
 import { logOut } from "../api/client";
 import { useLiveUpdates } from "../api/live";
 import { callerQuery } from "../api/queries";
+import { announce } from "../api/stream";
 import { Badge } from "../controls/Badge";
+import { Command } from "../controls/Command";
 import { RefusalNotice } from "../controls/Notice";
 import { Text } from "../controls/Text";
 import icon from "../icon.svg";
 import { PageLink } from "./navigation";
+import { Shortcuts } from "./Shortcuts";
+
+const RETRY_MS = 2000;
 
 export function Shell({ children }: { children: ReactNode }) {
-  const connected = useLiveUpdates();
-  const caller = useQuery(callerQuery);
-  const leave = useMutation({ mutationFn: logOut, onSuccess: () => location.assign("/") });
+  const caller = useQuery({
+    ...callerQuery,
+    refetchInterval: ({ state }) => (state.error ? RETRY_MS : false),
+  });
+  // Every tab then reads again, and finds that the login has ended.
+  const leave = useMutation({ mutationFn: logOut, onSuccess: () => announce({ type: "open" }) });
+  const loggedOut = caller.error?.problem.code === "unauthenticated";
+  const connected = useLiveUpdates(!loggedOut);
 
   return (
     <>
@@ -27,17 +37,40 @@ export function Shell({ children }: { children: ReactNode }) {
           Anteroom
         </PageLink>
         <span role="status">{!connected && <Badge tone="warning">Reconnecting</Badge>}</span>
-        {caller.data && (
-          <span className="muted clipped push-right" title={`Role: ${caller.data.role}`}>
-            <Text>{caller.data.name}</Text>
-          </span>
+        {caller.data && !loggedOut && (
+          <>
+            <span className="muted clipped" title={`Role: ${caller.data.role}`}>
+              <Text>{caller.data.name}</Text>
+            </span>
+            <Shortcuts />
+            <button className="quiet" onClick={() => leave.mutate()}>
+              Log out
+            </button>
+          </>
         )}
-        <button className="quiet" onClick={() => leave.mutate()}>
-          Log out
-        </button>
       </header>
-      <RefusalNotice refusal={leave.error ?? (caller.data ? caller.error : null)} />
-      <main tabIndex={-1}>{children}</main>
+      <main tabIndex={-1}>
+        {loggedOut ? (
+          <LoggedOut />
+        ) : (
+          <>
+            <RefusalNotice refusal={leave.error} />
+            {children}
+          </>
+        )}
+      </main>
     </>
+  );
+}
+
+function LoggedOut() {
+  return (
+    <div className="card logged-out">
+      <title>Logged out · Anteroom</title>
+      <h1>Your login has ended</h1>
+      <p>Ask an admin for a new login link, or make one on the daemon's machine:</p>
+      <Command>anteroom login</Command>
+      <p className="muted">Open it in this browser. This tab then carries on, with your drafts.</p>
+    </div>
   );
 }

@@ -1,0 +1,55 @@
+// One build's app in a sandboxed frame. A width that does not fit is kept, and scaled down.
+
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { type ReactNode, useEffect, useRef, useState } from "react";
+
+import { previewLink, previewLinkQuery } from "../api/queries";
+import { RefusalNotice } from "../controls/Notice";
+
+/** A `width` of 0 takes the room that there is. */
+type Props = { jobId: string; buildId: string; title: string; label: ReactNode; width: number };
+
+export function Frame({ jobId, buildId, title, label, width }: Props) {
+  const link = useQuery(previewLinkQuery(jobId, buildId));
+  // A tab cannot use the frame's cookie, and the frame's link may have expired.
+  const newTab = useMutation({
+    mutationFn: () => previewLink(jobId, buildId),
+    onSuccess: ({ url }) => open(url, "_blank", "noreferrer"),
+  });
+  const stage = useRef<HTMLDivElement>(null);
+  const [room, setRoom] = useState(0);
+  useEffect(() => {
+    const observer = new ResizeObserver(([box]) => setRoom(box!.contentRect.width));
+    observer.observe(stage.current!);
+    return () => observer.disconnect();
+  }, []);
+  const scale = room > 0 && width > room ? room / width : 1;
+
+  return (
+    <>
+      <div className="frame-bar">
+        {label}
+        {scale < 1 && <span className="muted">at {Math.round(scale * 100)}%</span>}
+        <button className="quiet push-right" onClick={() => link.refetch()}>
+          Reload
+        </button>
+        <button className="quiet" onClick={() => newTab.mutate()}>
+          Open in a new tab
+        </button>
+      </div>
+      <RefusalNotice refusal={link.error ?? newTab.error} />
+      <div className="stage" ref={stage}>
+        {link.data && (
+          <iframe
+            key={link.dataUpdatedAt}
+            title={title}
+            src={link.data.url}
+            style={{ width: width || "100%", height: `${100 / scale}%`, scale }}
+            // `allow-same-origin` keeps the preview's own origin, which is never this page's.
+            sandbox="allow-scripts allow-forms allow-same-origin"
+          />
+        )}
+      </div>
+    </>
+  );
+}

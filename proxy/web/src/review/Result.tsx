@@ -1,0 +1,32 @@
+// The pane of what a snapshot does when it runs: its preview, if the recipe has one, and its builds.
+
+import { useQuery } from "@tanstack/react-query";
+
+import { buildsQuery, snapshotsQuery } from "../api/queries";
+import type { Job } from "../api/types";
+import { Builds } from "../builds/Builds";
+import { Loaded } from "../controls/Loaded";
+import { Preview } from "../preview/Preview";
+
+export function Result({ job, snapshotId }: { job: Job; snapshotId: string }) {
+  const own = useQuery(buildsQuery(job.id, snapshotId));
+  const { data: timeline } = useQuery(snapshotsQuery(job.id));
+  const baseId = timeline?.find((it) => it.snapshotId === snapshotId)?.baseSnapshotId ?? job.baseSnapshotId!;
+  const { data: baseBuilds = [] } = useQuery(buildsQuery(job.id, baseId));
+  return (
+    <div className="pane result">
+      <Loaded query={own}>
+        {(builds) => {
+          const previewed = builds.some((build) => build.kind === "preview");
+          const shared = { job, snapshotId, builds, baseBuilds };
+          return (
+            <>
+              {previewed && <Preview {...shared} baseId={baseId} />}
+              <Builds {...shared} alone={!previewed} />
+            </>
+          );
+        }}
+      </Loaded>
+    </div>
+  );
+}
