@@ -7,6 +7,7 @@ pub mod link;
 pub mod queue;
 pub mod recipe;
 pub mod sandbox;
+mod serve;
 pub mod template;
 mod toolchain;
 pub mod worker;

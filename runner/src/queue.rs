@@ -1,12 +1,13 @@
 //! Everything that a worker can ask of the daemon. A worker's connection carries these calls and no others.
 
 use anteroom_schema::{
-    Digest, LeaseId, ObjectId, Result,
+    Digest, LeaseId, ObjectId, RepoPath, Result,
     artifact::ArtifactFile,
     build::{BuildKind, Progress},
+    server::ServerLease,
     worker::{Lease, Manifest, Report},
 };
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 /// The build queue, as one worker sees it. A call on a lease that this worker does not hold, or no longer
 /// holds, fails with `lease_lost`.
@@ -57,5 +58,22 @@ pub trait Queue: Send + Sync + 'static {
         content: impl AsyncRead + Send + Unpin,
     ) -> impl Future<Output = Result<()>> + Send;
 
+    /// For a preview that is a server, this returns once that server listens or has failed. A server's own
+    /// lease is finished only by its crash.
     fn finish(&self, lease: &LeaseId, report: Report) -> impl Future<Output = Result<()>> + Send;
+
+    /// Waits for the next server to run.
+    fn lease_server(&self) -> impl Future<Output = Result<ServerLease>> + Send;
+
+    /// One of the files that a server's build left.
+    fn output(&self, lease: &LeaseId, path: RepoPath) -> impl Future<Output = Result<Vec<u8>>> + Send;
+
+    /// Waits for the next connection to a server. The first call says that the server listens.
+    fn accept(
+        &self,
+        lease: &LeaseId,
+    ) -> impl Future<Output = Result<impl AsyncRead + AsyncWrite + Send + use<Self>>> + Send;
+
+    /// Waits for a dev server's next snapshot. From then on, the lease is the one returned.
+    fn next_snapshot(&self, lease: &LeaseId) -> impl Future<Output = Result<Lease>> + Send;
 }

@@ -19,7 +19,7 @@ impl Coordinator {
             output.extend(events.iter().filter_map(|(_, event)| event.text.as_deref()));
             after = *last;
         }
-        let (project, base) = (held.project.clone(), held.build.snapshot.base.clone());
+        let (project, base) = (held.source.project.clone(), held.build.snapshot.base.clone());
         blocking(move || {
             let left_out = project.mirror.left_out(&base)?.into_iter();
             let mut lines = String::new();

@@ -7,36 +7,50 @@ use std::{
 };
 
 use anteroom_schema::{
-    BuildId, Code, Digest, Error, LeaseId, Result,
+    BuildId, Code, Digest, Error, JobId, LeaseId, Result,
+    api::BuildEvent,
     build::{BuildKind, BuildStatus, Progress},
     worker::Lease,
 };
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Coordinator, blocking, project::Project, queue::Worker, random};
-use crate::store::BuildRow;
+use super::{Coordinator, blocking, project::Project, queue::Worker, random, watch::Change};
+use crate::store::{BuildRow, Commit};
 
 #[derive(Default)]
 pub(super) struct Leases {
     held: Mutex<HashMap<BuildId, Arc<Held>>>,
     /// Rings when a build may have become ready to lease.
     wake: Notify,
-    /// Workers take turns, so that two never reach for one build.
-    turn: tokio::sync::Mutex<()>,
+    /// Whose build of each kind was leased last. Workers lock it in turn, so that two never reach for one build.
+    last_owners: tokio::sync::Mutex<HashMap<BuildKind, String>>,
 }
 
 /// A running build, as the daemon keeps it in memory.
 pub(super) struct Held {
-    pub id: LeaseId,
+    pub term: Term,
     pub build: BuildRow,
-    pub project: Arc<Project>,
-    pub worker: Worker,
-    pub ended: CancellationToken,
-    pub renewed: Notify,
+    pub source: Source,
     pub progress: Mutex<Option<Progress>>,
     pub logged_bytes: AtomicU64,
     pub inputs: OnceLock<Digest>,
+}
+
+/// What the leases of builds and of servers have in common.
+pub(super) struct Term {
+    pub id: LeaseId,
+    pub worker: Worker,
+    pub ended: CancellationToken,
+    pub renewed: Notify,
+}
+
+/// Where a lease's files come from.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub project: Project,
+    pub job: Option<JobId>,
+    pub snapshot: Commit,
 }
 
 impl Coordinator {
@@ -50,6 +64,7 @@ impl Coordinator {
                 Some(lease) => return Ok(lease),
                 None => woken.await,
             }
+            self.servers.hot_reloads_done().await;
         }
     }
 
@@ -62,34 +77,34 @@ impl Coordinator {
     }
 
     async fn take_build(self: Arc<Self>, worker: Worker, kind: BuildKind) -> Result<Option<Lease>> {
-        let _turn = self.leases.turn.lock().await;
-        while let Some(build) = self.store.next_build(kind).await? {
-            if !self.tokens.is_live(&worker.caller.token_id) {
-                worker.gone.cancel();
-            }
-            if worker.gone.is_cancelled() {
-                return Err(lease_lost());
-            }
-            let (project, lease) = match self.write_lease(&build).await {
-                Ok(ready) => ready,
-                Err(error) => {
-                    tracing::error!(build = %build.id, error = error.detail, "could not prepare a build");
-                    let summary = "The daemon could not read this snapshot or its project; its log says why.";
-                    self.move_build(&build, None, BuildStatus::Running, |_| ()).await?;
-                    self.move_build(&build, None, BuildStatus::Failed, |build| {
-                        build.error_summary = Some(summary.into())
-                    })
-                    .await?;
-                    continue;
-                }
-            };
-            let held = Arc::new(Held::new(lease.id.clone(), build, project, worker.clone()));
+        let mut last_owners = self.leases.last_owners.lock().await;
+        let last_owner = last_owners.entry(kind).or_default();
+        while let Some((owner, build)) = self.store.next_build(kind, last_owner).await? {
+            self.check_worker(&worker)?;
+            *last_owner = owner;
+            let (source, lease) =
+                match self.write_lease(random().into(), &build, self.path_base(&build)).await {
+                    Ok(ready) => ready,
+                    Err(error) => {
+                        tracing::error!(build = %build.id, error = error.detail, "could not prepare a build");
+                        let summary =
+                            "The daemon could not read this snapshot or its project; its log says why.";
+                        self.move_build(&build, None, BuildStatus::Running, |_| ()).await?;
+                        self.move_build(&build, None, BuildStatus::Failed, |build| {
+                            build.error_summary = Some(summary.into())
+                        })
+                        .await?;
+                        continue;
+                    }
+                };
+            let held = Arc::new(Held::new(lease.id.clone(), build, source, worker.clone()));
             // It is listed before it runs, so that a cancel which comes right after finds it.
             self.leases.held.lock().unwrap().insert(held.build.id.clone(), Arc::clone(&held));
             let started =
                 self.move_build(&held.build, Some(&worker.caller), BuildStatus::Running, |_| ()).await;
             if started == Ok(true) {
-                self.work.spawn(Arc::clone(&self).watch_lease(held));
+                self.work.spawn(Arc::clone(&self).watch_lease(Arc::clone(&held)));
+                self.name_missing_lfs(&held).await?;
                 return Ok(Some(lease));
             }
             self.leases.end(&held.build.id);
@@ -98,43 +113,70 @@ impl Coordinator {
         Ok(None)
     }
 
-    async fn write_lease(&self, build: &BuildRow) -> Result<(Arc<Project>, Lease)> {
-        let (project, build, term) = (self.project(&build.project).await?, build.clone(), self.lease_term());
+    pub(super) fn check_worker(&self, worker: &Worker) -> Result<()> {
+        if !self.tokens.is_live(&worker.caller.token_id) {
+            worker.gone.cancel();
+        }
+        if worker.gone.is_cancelled() { Err(lease_lost()) } else { Ok(()) }
+    }
+
+    pub(super) async fn write_lease(
+        &self,
+        id: LeaseId,
+        build: &BuildRow,
+        path_base: String,
+    ) -> Result<(Source, Lease)> {
+        let project = self.project_at(&build.project, &build.snapshot.mirror).await?;
+        let (build, term) = (build.clone(), self.lease_term());
         blocking(move || {
             let changes = build.job.as_ref().map(|job| project.snapshot(job, &build.snapshot).changes());
             let config = &project.row.config;
+            let (env, files) = match build.kind {
+                BuildKind::Release => (config.release.env.clone(), Default::default()),
+                _ => (config.preview.env.clone(), config.preview.files.clone()),
+            };
             let lease = Lease {
-                id: random().into(),
+                id,
                 term_ms: term.as_millis() as u64,
                 kind: build.kind,
                 root: project.row.root.clone(),
                 recipe: Arc::unwrap_or_clone(project.recipe(&build.snapshot.base)?),
                 changes: changes.transpose()?.unwrap_or_default(),
-                env: config.preview.env.clone(),
-                files: config.preview.files.clone(),
+                env,
+                files,
                 limits: config.limits.clone(),
-                base_tree: build.snapshot.base.tree,
+                path_base,
+                image: config.toolchain.clone(),
+                packages: build.resolution.map(|resolution| resolution.request),
+                missing_lfs: Digest::of_json(&project.mirror.missing_lfs(&build.snapshot.base)?),
+                base_tree: build.snapshot.base.tree.clone(),
                 project: build.project,
                 build: build.id,
             };
-            Ok((project, lease))
+            Ok((Source { project, job: build.job, snapshot: build.snapshot }, lease))
         })
         .await
     }
 
+    async fn name_missing_lfs(&self, held: &Held) -> Result<()> {
+        let (mirror, base) = (held.source.project.mirror.clone(), held.build.snapshot.base.clone());
+        let missing = blocking(move || mirror.missing_lfs(&base)).await?;
+        let line =
+            |path| format!("{path} is a Git LFS pointer here: the target does not have its content.\n");
+        let text: String = missing.iter().take(100).map(line).collect();
+        if text.is_empty() { Ok(()) } else { self.append_log(held, text).await }
+    }
+
+    pub(super) async fn append_log(&self, held: &Held, text: String) -> Result<()> {
+        let (build, status) = (&held.build, BuildStatus::Running);
+        let event = BuildEvent { build_id: build.id.clone(), status, text: Some(text), error_summary: None };
+        self.store.commit([event.into()]).await?;
+        self.announce(Change::Log { build: build.id.clone(), job: build.job.clone() });
+        Ok(())
+    }
+
     async fn watch_lease(self: Arc<Self>, held: Arc<Held>) {
-        let cause = loop {
-            tokio::select! {
-                () = held.ended.cancelled() => return,
-                () = held.renewed.notified() => (),
-                () = held.worker.gone.cancelled() => break "its worker's connection ended",
-                () = tokio::time::sleep(self.lease_term()) => {
-                    // A silent worker must not be handed the retry as well.
-                    held.worker.gone.cancel();
-                    break "its worker stayed silent for longer than `lease_seconds`";
-                }
-            }
-        };
+        let Some(cause) = held.term.lapse(self.lease_term()).await else { return };
         while let Err(error) = self.expire(&held.build, cause).await {
             tracing::error!(build = %held.build.id, error = error.detail, "could not expire a build");
             if self.stop.run_until_cancelled(tokio::time::sleep(self.lease_term())).await.is_none() {
@@ -150,7 +192,7 @@ impl Coordinator {
         self.move_build(build, None, BuildStatus::Expired, explain).await
     }
 
-    fn lease_term(&self) -> Duration {
+    pub(super) fn lease_term(&self) -> Duration {
         Duration::from_secs(self.settings.lease_seconds.get().into())
     }
 }
@@ -166,7 +208,10 @@ impl Leases {
 
     pub fn held_by(&self, worker: &Worker, lease: &LeaseId) -> Result<Arc<Held>> {
         let held = self.held.lock().unwrap();
-        held.values().find(|held| held.id == *lease && held.worker.is(worker)).cloned().ok_or_else(lease_lost)
+        held.values()
+            .find(|held| held.term.id == *lease && held.term.worker.is(worker))
+            .cloned()
+            .ok_or_else(lease_lost)
     }
 
     pub fn progress(&self, build: &BuildId) -> Option<Progress> {
@@ -175,23 +220,43 @@ impl Leases {
 
     fn end(&self, build: &BuildId) {
         if let Some(held) = self.held.lock().unwrap().remove(build) {
-            held.ended.cancel();
+            held.term.ended.cancel();
         }
     }
 }
 
 impl Held {
-    fn new(id: LeaseId, build: BuildRow, project: Arc<Project>, worker: Worker) -> Self {
+    fn new(id: LeaseId, build: BuildRow, source: Source, worker: Worker) -> Self {
         Self {
-            id,
+            term: Term::new(id, worker, CancellationToken::new()),
             build,
-            project,
-            worker,
-            ended: CancellationToken::new(),
-            renewed: Notify::new(),
+            source,
             progress: Mutex::default(),
             logged_bytes: AtomicU64::default(),
             inputs: OnceLock::new(),
+        }
+    }
+}
+
+impl Term {
+    pub fn new(id: LeaseId, worker: Worker, ended: CancellationToken) -> Self {
+        Self { id, worker, ended, renewed: Notify::new() }
+    }
+
+    /// Waits for the end. If the worker was lost first, it says how.
+    pub async fn lapse(&self, length: Duration) -> Option<&'static str> {
+        loop {
+            tokio::select! {
+                biased;
+                () = self.ended.cancelled() => return None,
+                () = self.worker.gone.cancelled() => return Some("its worker's connection ended"),
+                () = self.renewed.notified() => (),
+                () = tokio::time::sleep(length) => {
+                    // A silent worker must not be handed the retry as well.
+                    self.worker.gone.cancel();
+                    return Some("its worker stayed silent for longer than `lease_seconds`");
+                }
+            }
         }
     }
 }

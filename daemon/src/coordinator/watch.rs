@@ -56,7 +56,7 @@ impl Coordinator {
                 let change =
                     changes.recv().await.ok().filter(|_| coordinator.tokens.is_live(&caller.token_id))?;
                 let news = match change {
-                    Change::Job { id, project, owner } if caller.sees_job(&project, &owner) => {
+                    Change::Job { id, project, owner } if caller.sees_job(&id, &project, &owner) => {
                         News::Job(JobChanged { job_id: id, build_id: None })
                     }
                     Change::Log { build, job: Some(id) } if coordinator.job(&caller, &id).await.is_ok() => {

@@ -1,13 +1,13 @@
 //! Builds, which are also the queue, and their events.
 
 use anteroom_schema::{
-    BuildId, Digest, JobId, ObjectId, ProjectName, Result, Timestamp,
+    BuildId, Digest, JobId, MirrorId, ObjectId, ProjectName, Result, Timestamp,
     api::{BuildEvent, Page, Paging},
     build::{BuildKind, BuildStatus, Usage},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Order, Statement, Store};
+use super::{Commit, Order, Resolution, Statement, Store};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BuildRow {
@@ -25,6 +25,11 @@ pub struct BuildRow {
     /// The hash of everything that decides the result.
     pub inputs: Option<Digest>,
     pub artifact: Option<Digest>,
+    /// For a `dependencies` build: what it is to resolve and, once it has, all that the job has asked for.
+    pub resolution: Option<Resolution>,
+    /// Whether its preview is a server, and not files.
+    pub serves: bool,
+    pub toolchain: Option<String>,
     pub error_summary: Option<String>,
     pub usage: Option<Usage>,
     pub created_at: Timestamp,
@@ -32,10 +37,26 @@ pub struct BuildRow {
 }
 
 impl BuildRow {
-    pub fn save(&self) -> Statement {
+    /// A check waits for its job's preview, which someone is waiting to see.
+    pub fn save(&self) -> impl Iterator<Item = Statement> + use<> {
+        let free_checks = |job| {
+            Statement::new("UPDATE builds SET waits = 0 WHERE status = 'queued' AND job = $1 AND waits = 1")
+                .text(job)
+        };
+        let preview_ended = self.kind == BuildKind::Preview && self.status.is_finished();
+        std::iter::once(self.upsert()).chain(self.job.as_ref().filter(|_| preview_ended).map(free_checks))
+    }
+
+    fn upsert(&self) -> Statement {
         Statement::new(
-            "INSERT INTO builds (id, seq, project, job, snapshot, kind, status, label, inputs, record)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+            "INSERT INTO builds (id, seq, project, job, snapshot, kind, status, label, inputs, mirror, record, owner, waits)
+             VALUES (
+                 $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
+                 COALESCE((SELECT owner FROM jobs WHERE id = $4), ''),
+                 CASE WHEN $6 = 'check' AND EXISTS (
+                     SELECT 1 FROM builds WHERE status IN ('queued', 'running') AND job = $4 AND kind = 'preview'
+                 ) THEN 1 ELSE 0 END
+             )
              ON CONFLICT (id) DO UPDATE
              SET status = excluded.status, inputs = excluded.inputs, record = excluded.record",
         )
@@ -48,6 +69,7 @@ impl BuildRow {
         .text(self.status)
         .text(&self.label)
         .nullable(self.inputs.as_ref())
+        .text(&self.snapshot.mirror)
         .record(self)
     }
 }
@@ -74,10 +96,12 @@ impl Store {
         &self,
         job: &JobId,
         snapshot: Option<&ObjectId>,
+        mirror: Option<&MirrorId>,
         paging: &Paging,
     ) -> Result<Page<BuildRow>> {
         let select = Statement::new("SELECT record, seq FROM builds WHERE job = $1").text(job);
-        self.page(select.and("snapshot =", snapshot), Order::NewestFirst, paging).await
+        self.page(select.and("snapshot =", snapshot).and("mirror =", mirror), Order::NewestFirst, paging)
+            .await
     }
 
     /// The build that speaks for a snapshot: the newest of its kind.
@@ -102,17 +126,20 @@ impl Store {
         .await
     }
 
-    /// The build to lease next. A check waits for its snapshot's preview, which someone is waiting to see.
-    pub async fn next_build(&self, kind: BuildKind) -> Result<Option<BuildRow>> {
-        let select = Statement::new(
-            "SELECT record FROM builds AS this
-             WHERE status = 'queued' AND kind = $1 AND (kind = 'preview' OR NOT EXISTS (
-                 SELECT 1 FROM builds
-                 WHERE status IN ('queued', 'running') AND job = this.job AND kind = 'preview'
-             ))
-             ORDER BY seq LIMIT 1",
-        );
-        self.first(select.text(kind)).await
+    /// The oldest build of the first owner after `last` that has one, going round, and that owner.
+    pub async fn next_build(&self, kind: BuildKind, last: &str) -> Result<Option<(String, BuildRow)>> {
+        for after in [Some(&last), None] {
+            // An owner is a token's id, which needs no escaping as JSON.
+            let select = Statement::new(
+                r#"SELECT '["' || owner || '",' || record || ']' FROM builds
+                   WHERE status = 'queued' AND kind = $1 AND waits = 0"#,
+            );
+            let select = select.text(kind).and("owner >", after).then("ORDER BY owner, seq LIMIT 1");
+            if let Some(next) = self.first(select).await? {
+                return Ok(Some(next));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn succeeded_with(&self, inputs: &Digest) -> Result<Option<BuildRow>> {

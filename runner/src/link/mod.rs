@@ -2,23 +2,24 @@
 //!
 //! Each call has a yamux stream of its own, so that an upload never holds up a renewal, and takes one round
 //! trip: a [`Call`] frame, then a `Result` frame. A frame is a 32-bit length and that many bytes. File
-//! content follows the frame that announces it as it is, outside JSON.
+//! content follows the frame that announces it as it is, outside JSON, and so does a connection to a server.
 
+mod relay;
 mod remote;
 mod serve;
 #[cfg(test)]
 mod tests;
 
 use anteroom_schema::{
-    Code, Context, Digest, Error, LeaseId, ObjectId, Result,
+    Code, Context, Digest, Error, LeaseId, ObjectId, RepoPath, Result,
     artifact::ArtifactFile,
     build::{BuildKind, Progress},
     worker::Report,
 };
-pub(crate) use remote::Remote;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use serve::serve;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+pub(crate) use {relay::relay, remote::Remote};
 
 /// The `Upgrade` header's value.
 pub const PROTOCOL: &str = "anteroom-worker";
@@ -28,6 +29,8 @@ pub const ROUTE: &str = "/api/v1/worker";
 const CALL_BYTES: u32 = 64 << 20;
 /// The largest answer is one file of a tree.
 const ANSWER_BYTES: u32 = 1 << 30;
+/// yamux ends a connection that passes this, so a worker bounds its servers and their connections.
+pub(crate) const STREAMS: usize = 4096;
 
 type Stream = tokio_util::compat::Compat<yamux::Stream>;
 
@@ -44,6 +47,18 @@ enum Call {
     Missing(LeaseId, Vec<Digest>),
     Upload(LeaseId, ArtifactFile),
     Finish(LeaseId, Report),
+    LeaseServer,
+    Output(LeaseId, RepoPath),
+    Accept(LeaseId),
+    NextSnapshot(LeaseId),
+}
+
+fn config() -> yamux::Config {
+    let mut config = yamux::Config::default();
+    config.set_max_num_streams(STREAMS).set_split_send_size(64 << 10);
+    // Beyond each stream's first window, this is all that a slow reader can make the other end hold.
+    config.set_max_connection_receive_window(Some(STREAMS * yamux::DEFAULT_CREDIT as usize + (64 << 20)));
+    config
 }
 
 async fn send(stream: &mut Stream, message: &impl Serialize) -> Result<()> {

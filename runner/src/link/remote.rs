@@ -3,9 +3,10 @@
 use std::{future::poll_fn, task::Poll};
 
 use anteroom_schema::{
-    Digest, Error, LeaseId, ObjectId, Result,
+    Digest, Error, LeaseId, ObjectId, RepoPath, Result,
     artifact::ArtifactFile,
     build::{BuildKind, Progress},
+    server::ServerLease,
     worker::{Lease, Manifest, Report},
 };
 use serde::de::DeserializeOwned;
@@ -14,9 +15,9 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
-use yamux::{Config, Connection, Mode};
+use yamux::{Connection, Mode};
 
-use super::{ANSWER_BYTES, Call, Stream, lost, receive, receive_frame, send};
+use super::{ANSWER_BYTES, Call, Stream, config, lost, receive, receive_frame, send};
 use crate::queue::Queue;
 
 /// The daemon's queue, across a connection.
@@ -28,7 +29,7 @@ pub struct Remote {
 impl Remote {
     /// The future carries the calls, and resolves with the reason when the connection ends.
     pub fn over(io: impl AsyncRead + AsyncWrite + Unpin) -> (Self, impl Future<Output = Error>) {
-        let mut connection = Connection::new(io.compat(), Config::default(), Mode::Client);
+        let mut connection = Connection::new(io.compat(), config(), Mode::Client);
         let (open, mut requests) = mpsc::unbounded_channel::<oneshot::Sender<_>>();
         let mut waiting = None;
         let carry = poll_fn(move |cx| {
@@ -65,6 +66,13 @@ impl Remote {
         Ok(stream)
     }
 
+    /// For a call whose content follows its answer.
+    async fn granted(&self, call: Call) -> Result<Stream> {
+        let mut stream = self.start(call).await?;
+        receive::<Result<()>>(&mut stream, ANSWER_BYTES).await??;
+        Ok(stream)
+    }
+
     async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
         receive(&mut self.start(call).await?, ANSWER_BYTES).await?
     }
@@ -90,8 +98,7 @@ impl Queue for Remote {
 
     async fn blobs(&self, lease: &LeaseId, blobs: Vec<ObjectId>) -> Result<Vec<Vec<u8>>> {
         let count = blobs.len();
-        let mut stream = self.start(Call::Blobs(lease.clone(), blobs)).await?;
-        receive::<Result<()>>(&mut stream, ANSWER_BYTES).await??;
+        let mut stream = self.granted(Call::Blobs(lease.clone(), blobs)).await?;
         let mut contents = Vec::with_capacity(count);
         for _ in 0..count {
             contents.push(receive_frame(&mut stream, ANSWER_BYTES).await?);
@@ -133,5 +140,21 @@ impl Queue for Remote {
 
     async fn finish(&self, lease: &LeaseId, report: Report) -> Result<()> {
         self.call(Call::Finish(lease.clone(), report)).await
+    }
+
+    async fn lease_server(&self) -> Result<ServerLease> {
+        self.call(Call::LeaseServer).await
+    }
+
+    async fn output(&self, lease: &LeaseId, path: RepoPath) -> Result<Vec<u8>> {
+        receive_frame(&mut self.granted(Call::Output(lease.clone(), path)).await?, ANSWER_BYTES).await
+    }
+
+    async fn accept(&self, lease: &LeaseId) -> Result<impl AsyncRead + AsyncWrite + Send + use<>> {
+        self.granted(Call::Accept(lease.clone())).await
+    }
+
+    async fn next_snapshot(&self, lease: &LeaseId) -> Result<Lease> {
+        self.call(Call::NextSnapshot(lease.clone())).await
     }
 }

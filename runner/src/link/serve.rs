@@ -3,19 +3,20 @@
 use std::{future::poll_fn, sync::Arc};
 
 use anteroom_schema::{Error, Result};
+use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio_util::{
     compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt},
     task::TaskTracker,
 };
-use yamux::{Config, Connection, Mode};
+use yamux::{Connection, Mode};
 
-use super::{CALL_BYTES, Call, Stream, receive, send, send_frame};
+use super::{CALL_BYTES, Call, Stream, config, receive, relay, send, send_frame};
 use crate::queue::Queue;
 
 /// Answers a worker until its connection ends. No call is still running when this returns.
 pub async fn serve(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, queue: Arc<impl Queue>) {
-    let mut connection = Connection::new(io.compat(), Config::default(), Mode::Server);
+    let mut connection = Connection::new(io.compat(), config(), Mode::Server);
     let calls = TaskTracker::new();
     while let Some(Ok(stream)) = poll_fn(|cx| connection.poll_next_inbound(cx)).await {
         let queue = queue.clone();
@@ -34,25 +35,15 @@ pub async fn serve(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, que
 
 async fn answer(stream: &mut Stream, queue: &impl Queue) -> Result<()> {
     match receive(stream, CALL_BYTES).await? {
-        Call::Lease(kind) => match while_wanted(stream, queue.lease(kind)).await {
-            Some(lease) => send(stream, &lease).await,
-            None => Ok(()),
-        },
+        Call::Lease(kind) => send_when_ready(stream, queue.lease(kind)).await,
         Call::Ended(lease) => {
             while_wanted(stream, queue.ended(&lease)).await;
             send(stream, &Ok::<_, Error>(())).await
         }
         Call::Renew(lease) => send(stream, &queue.renew(&lease).await).await,
         Call::Manifest(lease) => send(stream, &queue.manifest(&lease).await).await,
-        Call::Blobs(lease, ids) => {
-            let blobs = queue.blobs(&lease, ids).await?;
-            send(stream, &Ok::<_, Error>(())).await?;
-            for blob in blobs {
-                send_frame(stream, &blob).await?;
-            }
-            Ok(())
-        }
-        Call::Reuse(lease, environment) => send(stream, &queue.reuse(&lease, environment).await).await,
+        Call::Blobs(lease, ids) => send_files(stream, queue.blobs(&lease, ids).await?).await,
+        Call::Reuse(lease, environment) => send_when_ready(stream, queue.reuse(&lease, environment)).await,
         Call::Log(lease, text) => send(stream, &queue.log(&lease, text).await).await,
         Call::Progress(lease, progress) => send(stream, &queue.progress(&lease, progress).await).await,
         Call::Missing(lease, files) => send(stream, &queue.missing(&lease, files).await).await,
@@ -61,11 +52,36 @@ async fn answer(stream: &mut Stream, queue: &impl Queue) -> Result<()> {
             let stored = queue.upload(&lease, file, content).await;
             send(stream, &stored).await
         }
-        Call::Finish(lease, report) => send(stream, &queue.finish(&lease, report).await).await,
+        Call::Finish(lease, report) => send_when_ready(stream, queue.finish(&lease, report)).await,
+        Call::LeaseServer => send_when_ready(stream, queue.lease_server()).await,
+        Call::Output(lease, path) => send_files(stream, vec![queue.output(&lease, path).await?]).await,
+        Call::Accept(lease) => {
+            if let Some(client) = while_wanted(stream, queue.accept(&lease)).await.transpose()? {
+                send(stream, &Ok::<_, Error>(())).await?;
+                relay(client, stream).await;
+            }
+            Ok(())
+        }
+        Call::NextSnapshot(lease) => send_when_ready(stream, queue.next_snapshot(&lease)).await,
     }
 }
 
-/// Drops a call that only waits once the worker hangs up. Calls that change something run to their end.
+async fn send_files(stream: &mut Stream, files: Vec<Vec<u8>>) -> Result<()> {
+    send(stream, &Ok::<_, Error>(())).await?;
+    for file in files {
+        send_frame(stream, &file).await?;
+    }
+    Ok(())
+}
+
+async fn send_when_ready(stream: &mut Stream, wait: impl Future<Output: Serialize>) -> Result<()> {
+    match while_wanted(stream, wait).await {
+        Some(answer) => send(stream, &answer).await,
+        None => Ok(()),
+    }
+}
+
+/// Drops a call that may wait for long once the worker hangs up. Such a call records things in a task of its own.
 async fn while_wanted<T>(stream: &mut Stream, wait: impl Future<Output = T>) -> Option<T> {
     tokio::select! {
         biased;

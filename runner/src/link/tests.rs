@@ -5,8 +5,15 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use anteroom_schema::worker::{Lease, Manifest};
-use tokio::{io::AsyncRead, sync::Notify, task::JoinHandle};
+use anteroom_schema::{
+    server::ServerLease,
+    worker::{Lease, Manifest},
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::Notify,
+    task::JoinHandle,
+};
 use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 
 use super::*;
@@ -85,6 +92,18 @@ impl Queue for Echo {
     async fn finish(&self, _: &LeaseId, _: Report) -> Result<()> {
         Ok(())
     }
+    async fn lease_server(&self) -> Result<ServerLease> {
+        self.wait().await
+    }
+    async fn output(&self, _: &LeaseId, path: RepoPath) -> Result<Vec<u8>> {
+        Ok(path.as_bytes().to_vec())
+    }
+    async fn accept(&self, _: &LeaseId) -> Result<impl AsyncRead + AsyncWrite + Send + use<>> {
+        Ok(tokio::io::join(tokio::io::repeat(7).take(1 << 20), tokio::io::sink()))
+    }
+    async fn next_snapshot(&self, _: &LeaseId) -> Result<Lease> {
+        self.wait().await
+    }
 }
 
 fn connect() -> (Remote, Arc<Echo>, JoinHandle<Error>, JoinHandle<()>) {
@@ -100,6 +119,10 @@ async fn content_and_refusals_cross_unchanged() {
     assert_eq!(remote.renew(&lease).await.unwrap_err(), Error::new(Code::LeaseLost, "over", "stop"));
     let blobs = remote.blobs(&lease, vec!["a".repeat(40).parse().unwrap(); 2]).await.unwrap();
     assert!(blobs == [vec![], vec![0xff; 1 << 20]]);
+    assert_eq!(remote.output(&lease, "a/b".parse().unwrap()).await.unwrap(), b"a/b");
+    let (connection, mut sent) = (remote.accept(&lease).await.unwrap(), Vec::new());
+    std::pin::pin!(connection).read_to_end(&mut sent).await.unwrap();
+    assert!(sent == vec![7; 1 << 20], "all that was sent before a connection closed");
 
     let upload = async |size: usize| {
         let content = vec![7; size];

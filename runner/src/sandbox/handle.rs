@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    Exit, Files, Spec,
+    Dialer, Exit, Files, Spec,
     cgroup::Hierarchy,
     launcher, probe,
     wire::{Launch, Order, Report, Wire},
@@ -35,6 +35,7 @@ pub struct Streams {
     pub output: pipe::Receiver,
     /// Descriptor 3 inside.
     pub channel: UnixStream,
+    pub dialer: Option<Dialer>,
     pub listener: Option<TcpListener>,
 }
 
@@ -45,12 +46,12 @@ impl Sandbox {
     }
 
     pub(super) async fn start_in(hierarchy: Option<Hierarchy>, spec: Spec) -> Result<(Self, Streams)> {
-        let limits = spec.limits.clone();
+        let (limits, dial) = (spec.limits.clone(), spec.dial);
         let launcher = spawn(&Launch { spec, hierarchy }).context("start the sandbox's launcher")?;
         match receive(&launcher).await? {
             (Report::Ready { landlock }, descriptors) => {
                 let (files, streams) =
-                    adopt(descriptors, limits).context("take the sandbox's descriptors")?;
+                    adopt(descriptors, limits, dial).context("take the sandbox's descriptors")?;
                 Ok((Self { launcher, files, end: None, landlock }, streams))
             }
             (Report::Ended(Err(error)), _) => Err(error),
@@ -138,7 +139,7 @@ async fn receive(launcher: &Wire<UnixDatagram>) -> Result<(Report, Vec<OwnedFd>)
         .context("hear from the sandbox's launcher")
 }
 
-fn adopt(descriptors: Vec<OwnedFd>, limits: Limits) -> io::Result<(Files, Streams)> {
+fn adopt(descriptors: Vec<OwnedFd>, limits: Limits, dial: bool) -> io::Result<(Files, Streams)> {
     let mut descriptors = descriptors.into_iter();
     let mut next = || descriptors.next().ok_or(io::ErrorKind::UnexpectedEof);
     let files = Files::new(next()?, limits)?;
@@ -146,6 +147,7 @@ fn adopt(descriptors: Vec<OwnedFd>, limits: Limits) -> io::Result<(Files, Stream
     let output = pipe::Receiver::from_owned_fd(next()?)?;
     let channel = unix::net::UnixStream::from(next()?);
     channel.set_nonblocking(true)?;
+    let dialer = if dial { Some(Dialer::new(next()?)?) } else { None };
     let listener = next().ok().map(|socket| TcpListener::from_std(socket.into())).transpose()?;
-    Ok((files, Streams { stdin, output, channel: UnixStream::from_std(channel)?, listener }))
+    Ok((files, Streams { stdin, output, channel: UnixStream::from_std(channel)?, dialer, listener }))
 }

@@ -8,6 +8,7 @@
 
 mod census;
 mod cgroup;
+mod dial;
 mod exit;
 mod files;
 mod handle;
@@ -24,6 +25,7 @@ mod sys;
 mod tests;
 mod wire;
 
+pub use dial::Dialer;
 pub use exit::{Ending, Exit, Limit};
 pub use files::Files;
 pub use handle::{Sandbox, Streams};

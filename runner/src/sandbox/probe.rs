@@ -1,6 +1,6 @@
 //! Finds out whether this machine can run a sandbox, by starting one.
 
-use std::fmt;
+use std::{fmt, time::Instant};
 
 use anteroom_schema::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,8 @@ use super::{Sandbox, Spec, cgroup::Hierarchy, remedy};
 pub struct Protections {
     pub limits: Mechanism,
     pub landlock: bool,
+    /// How long the probe's sandbox took to start and to end.
+    pub start_micros: u64,
 }
 
 /// What holds the limits on memory and tasks.
@@ -55,10 +57,12 @@ async fn working() -> Result<&'static Working> {
 }
 
 async fn attempt(hierarchy: Option<Hierarchy>) -> Result<Working> {
+    let began = Instant::now();
     let (mut sandbox, _) = Sandbox::start_in(hierarchy.clone(), Spec::default()).await?;
     sandbox.stop().await?;
+    let start_micros = began.elapsed().as_micros() as u64;
     let limits = hierarchy.as_ref().map_or(Mechanism::Supervisor, Hierarchy::mechanism);
-    Ok(Working { hierarchy, protections: Protections { limits, landlock: sandbox.landlock } })
+    Ok(Working { hierarchy, protections: Protections { limits, landlock: sandbox.landlock, start_micros } })
 }
 
 impl fmt::Display for Protections {

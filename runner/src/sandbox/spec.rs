@@ -24,6 +24,8 @@ pub struct Spec {
     pub priority: Priority,
     /// A port on the sandbox's own loopback, whose listener is handed out.
     pub listen: Option<u16>,
+    /// Whether to hand out a [`Dialer`](super::Dialer), which reaches what listens inside.
+    pub dial: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -30,7 +30,7 @@ pub enum Order {
 /// The launcher's messages.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// Carries the work folder, stdin, output, the channel and, if asked for, the listener.
+    /// Carries the work folder, stdin, output, the channel and, if asked for, the dialer and the listener.
     Ready {
         landlock: bool,
     },

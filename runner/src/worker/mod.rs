@@ -1,11 +1,12 @@
-//! A worker's whole life: dial the daemon, lease builds, hold each lease while its build runs, dial again.
+//! A worker's whole life: dial the daemon, lease builds and servers, hold each lease while it runs, dial again.
 
 mod diagnose;
 
 use std::{convert::Infallible, path::PathBuf, sync::Arc, thread::available_parallelism, time::Duration};
 
-use anteroom_schema::{Code, Context, Error, Result, build::BuildKind, worker::Lease};
+use anteroom_schema::{Code, Context, Error, Result, build::BuildKind, server::ServerLease, worker::Lease};
 pub use diagnose::{Finding, diagnose};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use reqwest::{StatusCode, Upgraded, Url, header};
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +16,7 @@ use crate::{
     build::Engine,
     link::{self, Remote},
     queue::Queue,
+    serve,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -42,6 +44,10 @@ pub async fn run(options: Options) -> Result<()> {
         let hint = "Give it as `anteroom up` prints it, such as http://127.0.0.1:7420.";
         Error::new(Code::InvalidRequest, format!("{url:?} is not a daemon's URL"), hint)
     })?;
+    // Each connection to a server takes a descriptor, and the usual soft limit is 1,024.
+    getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most))
+        .context("raise the limit on open files")?;
     let engine = Arc::new(Engine::new(&cache, environment)?);
     match stop.run_until_cancelled(stay_connected(&engine, &route, &token)).await {
         Some(refusal) => Err(refusal),
@@ -87,48 +93,71 @@ async fn dial(route: &Url, token: &str) -> Result<Upgraded> {
     }
 }
 
-/// Returns why the connection ended. Its builds end with it.
+/// Returns why the connection ended. Its builds and servers end with it.
 async fn work(engine: &Arc<Engine>, io: Upgraded) -> Error {
     let (queue, connection) = Remote::over(io);
-    let cores = available_parallelism().map_or(1, usize::from);
+    let (queue, cores) = (&queue, available_parallelism().map_or(1, usize::from));
+    let builds = |kind, slots| {
+        lane(slots, move || queue.lease(kind), |lease| hold_build(engine.clone(), queue.clone(), lease))
+    };
+    let hold_server = |lease| hold_server(engine.clone(), queue.clone(), lease);
     tokio::select! {
         reason = connection => reason,
         // More previews than a small machine has cores, since some only wait for an install.
-        never = lease_builds(engine, &queue, BuildKind::Preview, cores.clamp(4, 16)) => match never {},
-        never = lease_builds(engine, &queue, BuildKind::Check, (cores / 2).clamp(2, 8)) => match never {},
+        never = builds(BuildKind::Preview, cores.clamp(4, 16)) => match never {},
+        never = builds(BuildKind::Check, (cores / 2).clamp(2, 8)) => match never {},
+        never = builds(BuildKind::Dependencies, 2) => match never {},
+        never = builds(BuildKind::Release, 2) => match never {},
+        never = lane(serve::SLOTS, || queue.lease_server(), hold_server) => match never {},
     }
 }
 
-async fn lease_builds(engine: &Arc<Engine>, queue: &Remote, kind: BuildKind, slots: usize) -> Infallible {
-    let mut builds = JoinSet::new();
+async fn lane<Leased, Next, Hold>(
+    slots: usize,
+    next: impl Fn() -> Next,
+    hold: impl Fn(Leased) -> Hold,
+) -> Infallible
+where
+    Next: Future<Output = Result<Leased>>,
+    Hold: Future<Output = ()> + Send + 'static,
+{
+    let mut held = JoinSet::new();
     loop {
-        // Finished builds count until they are joined, and joining one of those does not wait.
-        while builds.len() >= slots {
-            builds.join_next().await;
+        // Finished ones count until they are joined, and joining one of those does not wait.
+        while held.len() >= slots {
+            held.join_next().await;
         }
-        match queue.lease(kind).await {
-            Ok(lease) => drop(builds.spawn(hold(engine.clone(), queue.clone(), lease))),
+        match next().await {
+            Ok(lease) => drop(held.spawn(hold(lease))),
             // The daemon's trouble with one lease is no reason to give up the others.
             Err(error) => {
-                tracing::warn!("could not lease a build: {error}");
+                tracing::warn!("could not take a lease: {error}");
                 sleep(LONGEST_PAUSE / 5).await;
             }
         }
     }
 }
 
-/// Runs a build for as long as its lease lasts, and no longer.
-async fn hold(engine: Arc<Engine>, queue: Remote, lease: Lease) {
+async fn hold_build(engine: Arc<Engine>, queue: Remote, lease: Lease) {
     let build = engine.build(&queue, &lease);
+    hold(&queue, &lease, build.run()).await;
+    build.warm_next();
+}
+
+async fn hold_server(engine: Arc<Engine>, queue: Remote, server: ServerLease) {
+    hold(&queue, &server.lease, serve::run(&engine, &queue, &server)).await;
+}
+
+/// Works for as long as the lease lasts, and no longer.
+async fn hold(queue: &Remote, lease: &Lease, work: impl Future<Output = Result<()>>) {
     let ended = tokio::select! {
-        ended = build.run() => ended,
-        Err(lost) = renew(&queue, &lease) => Err(lost),
+        ended = work => ended,
+        Err(lost) = renew(queue, lease) => Err(lost),
         () = queue.ended(&lease.id) => Ok(()),
     };
     if let Some(error) = ended.err().filter(|error| error.code != Code::LeaseLost) {
         tracing::warn!(build = %lease.build, "{error}");
     }
-    build.warm_next();
 }
 
 /// A daemon that is silent for a whole term has expired the lease, even if it cannot say so.

@@ -22,7 +22,7 @@ use nix::{
     unistd::{sethostname, setsid},
 };
 
-use super::{Ending, Spec, cgroup::Cgroup, identity::Operator, sys, wire::Wire};
+use super::{Ending, Spec, cgroup::Cgroup, dial, identity::Operator, sys, wire::Wire};
 
 const HOSTNAME: &str = "sandbox";
 
@@ -71,8 +71,10 @@ fn confine(spec: &Spec, operator: Operator, cgroup: Option<&Cgroup>) -> Result<(
     prctl::set_no_new_privs().context("forbid new privileges")?;
     let landlock = landlock::restrict(&root.writable).context("apply Landlock")?;
     seccomp::restrict(cgroup.is_some()).context("apply the seccomp filter")?;
+    // A thread is confined only by what came before it.
+    let dialer = spec.dial.then(dial::hand_out_sockets).transpose().context("prepare to hand out sockets")?;
 
-    Ok((landlock, [root.proc, root.work].into_iter().chain(streams).chain(listener).collect()))
+    Ok((landlock, [root.proc, root.work].into_iter().chain(streams).chain(dialer).chain(listener).collect()))
 }
 
 fn listen(port: u16) -> io::Result<OwnedFd> {

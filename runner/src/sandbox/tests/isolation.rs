@@ -106,6 +106,22 @@ async fn the_only_way_out_is_the_listener_that_was_asked_for() {
 }
 
 #[tokio::test]
+async fn the_dialer_reaches_the_sandboxs_loopback_and_not_the_hosts() {
+    let host = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let script = r#"use IO::Socket::INET; $| = 1;
+        my $server = IO::Socket::INET->new(LocalAddr => "127.0.0.1:1024", Listen => 1); print "ready";
+        my $client = $server->accept; print $client "hello"; close $client; sleep"#;
+    let (mut sandbox, streams) = running(Spec { dial: true, ..perl(script) }).await;
+    let (dialer, mut heard) = (streams.dialer.unwrap(), String::new());
+    dialer.connect(1024).await.unwrap().read_to_string(&mut heard).await.unwrap();
+    assert_eq!(heard, "hello");
+    let refusal = dialer.connect(host.local_addr().unwrap().port()).await.unwrap_err();
+    assert_eq!(refusal.kind(), std::io::ErrorKind::ConnectionRefused);
+    sandbox.stop().await.unwrap();
+    assert!(dialer.connect(1024).await.is_err());
+}
+
+#[tokio::test]
 async fn a_layer_in_a_private_folder_is_read_only_but_for_its_writable_spot() {
     let private = public_folder();
     let layer = private.path().join("layer");

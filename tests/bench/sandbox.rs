@@ -1,0 +1,50 @@
+//! Rows that are about sandboxes: starting one, and editing in one that stays up.
+
+use std::{process::Command, thread::sleep, time::Duration};
+
+use anteroom_tests::*;
+
+use crate::{Rounds, time};
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// `doctor` times its probe, from starting the launcher until the sandbox has ended. The probe runs no command,
+/// and bubblewrap must run one; bubblewrap sets up no cgroup, seccomp filter or Landlock.
+pub fn start(daemon: &Daemon) -> Rounds {
+    Rounds::of(20, |_| {
+        let findings: Vec<Value> = serde_json::from_str(&daemon.run(&["doctor", "--json"]).ok()).unwrap();
+        let micros = findings.iter().find_map(|finding| finding["micros"].as_u64()).unwrap();
+        let mut bubblewrap = Command::new("bwrap");
+        bubblewrap.args(
+            "--unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev /bin/true".split(' '),
+        );
+        (Duration::from_micros(micros), time(|| assert!(bubblewrap.status().unwrap().success())))
+    })
+}
+
+/// From sending a patch to Vite's update message on the page's socket. Each snapshot's own builds run too.
+pub fn hot_reload(daemon: &Daemon) -> Rounds {
+    let project = daemon.template();
+    let (job, twin) = (project.job(), project.target());
+    Ran::of(Command::new("npm").arg("ci").current_dir(&twin.path), "").ok();
+    let (tab, mut socket) = job.open_dev(&["/src/main.tsx", "/src/App.tsx"]);
+    let app = twin.read("src/App.tsx");
+    Rounds::of(12, |round| {
+        let mark = format!("Edit {round}.");
+        let edited = app.replace("Today", &mark);
+        let operations = json!([update("src/App.tsx", &edited)]);
+        let ours = time(|| {
+            job.patch(operations).ok();
+            socket.until("js-update")
+        });
+        assert!(tab.get("/src/App.tsx").text().contains(&mark), "the dev server does not have {mark}");
+        job.finished("check");
+        sleep(PAUSE);
+        let theirs = time(|| {
+            twin.write("src/App.tsx", &edited);
+            let mut vite = Command::new(twin.path.join("node_modules/.bin/vite"));
+            Ran::of(vite.arg("build").current_dir(&twin.path), "").ok()
+        });
+        (ours, theirs)
+    })
+}
