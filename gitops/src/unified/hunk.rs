@@ -99,7 +99,7 @@ fn end_by_counts(mut lines: Lines<'_>, mut old: usize, mut new: usize, by_git: b
         }
     }
     let mut after = lines;
-    while after.peek().is_some_and(<[u8]>::is_empty) {
+    while after.peek().is_some_and(is_blank) {
         after.next();
     }
     let goes_on = after.peek().and_then(sign).is_some() && !after.at_names() && !at_signature(after);
@@ -121,11 +121,15 @@ fn end_by_shape(mut lines: Lines<'_>) -> Result<Lines<'_>> {
             break;
         };
         lines.next();
-        if !line.is_empty() {
+        if !is_blank(line) {
             end = lines;
         }
     }
     Ok(end)
+}
+
+fn is_blank(line: &[u8]) -> bool {
+    line.trim_ascii().is_empty()
 }
 
 fn sign(line: &[u8]) -> Option<u8> {

@@ -56,6 +56,7 @@ pub(super) fn of_section(
 /// Unless git renames a file, and then says so elsewhere, its two names are equally long.
 fn split(names: &[u8]) -> Option<(BString, BString)> {
     let middle = Some(names.len() / 2).filter(|middle| names.get(*middle) == Some(&b' '));
+    let names = if middle.is_some() { names } else { names.trim_ascii_end() };
     let space = middle.or_else(|| names.find(" b/")).or_else(|| names.find_byte(b' '))?;
     Some((unquote(&names[..space]), unquote(&names[space + 1..])))
 }

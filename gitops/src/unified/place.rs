@@ -114,9 +114,14 @@ fn places(
     among(&mut (0..=file.len()))
 }
 
-/// How many of `lines` the file starts with, whatever their endings.
+/// How many of `lines` the file starts with, whatever their endings. Context stays as the file has it, so there
+/// the spaces at a line's end do not count either.
 fn matching<'a>(file: &[&[u8]], lines: impl Iterator<Item = Line<'a>>) -> usize {
-    file.iter().zip(lines).take_while(|(held, line)| without_ending(held) == line.text).count()
+    let is_equal = |(held, line): &(&&[u8], Line<'_>)| match line.sign {
+        b' ' => held.trim_ascii_end() == line.text.trim_ascii_end(),
+        _ => without_ending(held) == line.text,
+    };
+    file.iter().zip(lines).take_while(is_equal).count()
 }
 
 fn first_difference(file: &[&[u8]], old: &[Line<'_>], stated: Option<usize>) -> String {

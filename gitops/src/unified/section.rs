@@ -48,10 +48,28 @@ pub(super) fn parse<'a>(text: &'a [u8], policy: &Policy) -> Result<Vec<Section<'
         } else if lines.starts_with("Only in ") && line.contains_str(": ") && !line.ends_with(b": .git") {
             return Err(lines.fault("names a file without its content; use `diff -ruN`, or remove that line"));
         } else {
-            lines.next();
+            pass_prose(&mut lines)?;
         }
     }
     Ok(sections)
+}
+
+/// A damaged part of the diff must not pass for prose, or the rest would be applied without it.
+fn pass_prose(lines: &mut Lines<'_>) -> Result<()> {
+    let here = *lines;
+    match lines.next().unwrap_or_default() {
+        [b'\x1b', ..] => Err(here.fault("has colour codes; make it with `--no-color`")),
+        // A mail may quote an earlier version, indented.
+        [b' ', ..] => Ok(()),
+        line if line.contains_str("\r@@") => {
+            Err(here.fault("has lone carriage returns; save it with LF or CRLF"))
+        }
+        line if line.contains_str("@@ -") => Err(here.fault("has a hunk's header, but not at its start")),
+        line if line.starts_with(b"--- ") && lines.starts_with("+++ ") => {
+            Err(here.fault("names a file, but no hunk follows"))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl<'a> Section<'a> {
@@ -128,7 +146,7 @@ impl<'a> Section<'a> {
         loop {
             // Models leave blank lines, or "...", between two hunks.
             while !lines.at_frame() && !lines.starts_with("--- ") {
-                lines.next();
+                pass_prose(lines)?;
             }
             if !lines.starts_with("@@") {
                 return Ok(());

@@ -125,6 +125,22 @@ fn hunks_are_read_by_their_lines_and_placed_by_their_context() {
             "@@ -1,3 +1,3 @@\n-a\n+A\nb\n-c\n+C\n",
             "line 6 of the diff is inside a hunk, but does not start with a space, `-` or `+`",
         ),
+        ("a  \nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+B\n   \n", "a  \nB\n"),
+        (
+            "a\nb\n",
+            "@@ -1 +1 @@\n-a\n+A\n\x1b[36m@@ -2 +2 @@\n",
+            "line 6 of the diff has colour codes; make it with `--no-color`",
+        ),
+        (
+            "a\nb\n",
+            "@@ -1 +1 @@\n-a\n+A\nThen @@ -2 +2 @@\n-b\n",
+            "line 6 of the diff has a hunk's header, but not at its start",
+        ),
+        (
+            "a\n",
+            "@@ -1 +1 @@\n-a\n+A\nAnd:\n--- /dev/null\n+++ b/n.md\n+n\n",
+            "line 7 of the diff names a file, but no hunk follows",
+        ),
         ("a\n", "@@ -1 +1 @@\n", "line 3 of the diff starts a hunk that changes nothing"),
     ] {
         assert_eq!(edited(&fixture, before, hunks), after, "{hunks}");
