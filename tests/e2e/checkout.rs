@@ -193,6 +193,23 @@ fn snapshots_made_elsewhere_come_in_and_no_local_edit_is_lost() {
 }
 
 #[test]
+fn a_file_that_could_not_come_in_is_merged_later() {
+    let bench = Bench::new();
+    bench.sync().ok();
+    bench.rename("a.ts", "a.ts~");
+    symlink("a.ts~", bench.work.path.join("a.ts")).unwrap();
+    bench.job.patch(json!([edit("a.ts", "seven", "theirs")])).ok();
+    bench.sync().fails("a.ts: links");
+    bench.remove("a.ts");
+    bench.work.write("a.ts", LONG.replace("one", "mine"));
+    bench.sync().ok();
+    assert_eq!(
+        bench.job.file("a.ts").ok()["content"],
+        LONG.replace("one", "mine").replace("seven", "theirs")
+    );
+}
+
+#[test]
 fn nothing_in_the_worktree_is_trusted() {
     let bench = Bench::new();
     let (work, outside) = (&bench.work, Repo::at(bench.daemon.folder.path().join("outside")));

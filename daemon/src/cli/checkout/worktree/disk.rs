@@ -81,7 +81,7 @@ impl Disk {
     }
 
     /// Puts `new`, with whether it is executable, in the place of `old`. `false` if the file turns out to be
-    /// another, which then stays: it is looked at after the swap, so no save can slip in between.
+    /// another, which then stays: it is looked at again after the swap, so no save can slip in between.
     pub fn replace(
         &self,
         path: &RepoPath,
@@ -98,13 +98,22 @@ impl Disk {
             (Some(_), Some(_)) => (draft, name, RenameFlags::EXCHANGE),
         };
         let written = new.map_or(Ok(()), |(content, executable)| write(&folder, draft, content, executable));
-        let mut is_replaced = written.and_then(|()| rename(from, to, how)).map(|()| true);
-        if let (Ok(_), Some(old)) = (&is_replaced, old) {
-            let has_size = |size| if size == old.size { Ok(()) } else { Err(ErrorKind::InvalidData.into()) };
-            if !read(&folder, draft, has_size).is_ok_and(|(content, _)| Digest::of(content) == old.sha256) {
-                rename(to, from, how)?;
-                is_replaced = Ok(false);
+        let holds = |name, size: u64, sha256: &Digest| {
+            let has_size = |found| if found == size { Ok(()) } else { Err(ErrorKind::InvalidData.into()) };
+            read(&folder, name, has_size).is_ok_and(|(content, _)| Digest::of(content) == *sha256)
+        };
+        let is_old = |name| old.is_none_or(|old| holds(name, old.size, &old.sha256));
+        let mut is_replaced = written
+            .and_then(|()| if is_old(name) { rename(from, to, how).map(|()| true) } else { Ok(false) });
+        if matches!(is_replaced, Ok(true)) && !is_old(draft) {
+            rename(to, from, how)?;
+            if new.is_some_and(|(content, _)| !holds(draft, content.len() as u64, &Digest::of(content))) {
+                return Err(io::Error::other(format!(
+                    "a save at that very moment is kept in {}",
+                    draft.display()
+                )));
             }
+            is_replaced = Ok(false);
         }
         // Unless the draft has taken the file's name.
         let _ = folder.remove_file(draft);

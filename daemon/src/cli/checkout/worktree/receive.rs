@@ -30,21 +30,18 @@ impl Worktree {
         let mut behind = Vec::from_iter(paths.into_iter().filter(|path| self.is_behind(path)).cloned());
         // A deleted file may make way for a folder.
         behind.sort_by_key(|path| self.theirs.contains_key(path));
-        let mut failure = None;
-        for path in &behind {
-            match self.bring(client, path).await {
-                Ok(Ok(is_written)) => outcome.received.extend(is_written.then(|| path.clone())),
-                Ok(Err(why)) => drop(outcome.held.insert(path.to_string(), why)),
-                Err(error) => {
-                    failure = Some(error);
-                    break;
+        behind.iter().for_each(|path| self.record.leave_behind(path));
+        let bring_all = async {
+            for path in &behind {
+                match self.bring(client, path).await? {
+                    Ok(is_written) => outcome.received.extend(is_written.then(|| path.clone())),
+                    Err(why) => drop(outcome.held.insert(path.to_string(), why)),
                 }
             }
-        }
-        // After a failure the older snapshot is kept, as the files still to come are merged from it.
-        let common = self.record.snapshot.clone().filter(|_| failure.is_some());
-        self.record.save(common.as_ref().unwrap_or(&self.head))?;
-        failure.map_or(Ok(()), Err)?;
+            Ok(())
+        };
+        // What has been brought in is recorded even if the rest fails.
+        bring_all.await.and(self.record.save(&self.head))?;
         if behind.is_empty() { Ok(()) } else { self.rescan() }
     }
 
@@ -102,7 +99,7 @@ impl Worktree {
         path: &RepoPath,
         theirs: &[u8],
     ) -> Result<Option<(Option<Version>, Vec<u8>)>> {
-        let (Ok((ours, version)), Some(snapshot)) = (self.read(path), &self.record.snapshot) else {
+        let (Ok((ours, version)), Some(snapshot)) = (self.read(path), self.record.source_of(path)) else {
             return Ok(None);
         };
         let ancestor = match self.fetch(client, snapshot, path).await {

@@ -17,9 +17,11 @@ use super::disk::Disk;
 use crate::parse;
 
 pub(super) struct Record {
-    /// `None` until the checkout is complete. It has `files`, but for those that could not be brought in.
+    /// `None` until the checkout is complete. It has `files`, but for those in `older`.
     pub snapshot: Option<ObjectId>,
     pub files: BTreeMap<RepoPath, Synced>,
+    /// The paths that could not be brought in, each with the last snapshot that had it as `files` does.
+    older: BTreeMap<RepoPath, ObjectId>,
     is_saved: bool,
     file: PathBuf,
     _lock: File,
@@ -67,19 +69,32 @@ impl Record {
             }
             locked => locked.context(&action)?,
         }
-        let (snapshot, files) = match fs::read(&file) {
+        let (snapshot, files, older) = match fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Default::default(),
             read => parse::json(&file.display().to_string(), &read.context(&action)?)?,
         };
-        Ok(Self { snapshot, files, is_saved: true, file, _lock: lock })
+        Ok(Self { snapshot, files, older, is_saved: true, file, _lock: lock })
     }
 
     pub fn set(&mut self, path: RepoPath, file: Option<Synced>) {
         self.is_saved = false;
+        self.older.remove(&path);
         match file {
             Some(file) => self.files.insert(path, file),
             None => self.files.remove(&path),
         };
+    }
+
+    /// Where the version of `path` that both sides started from can be read.
+    pub fn source_of(&self, path: &RepoPath) -> Option<&ObjectId> {
+        self.older.get(path).or(self.snapshot.as_ref())
+    }
+
+    /// Until it is `set`, `path` does not move on with the snapshot that is saved next.
+    pub fn leave_behind(&mut self, path: &RepoPath) {
+        if let Some(source) = self.source_of(path).cloned() {
+            self.older.insert(path.clone(), source);
+        }
     }
 
     pub fn save(&mut self, snapshot: &ObjectId) -> Result<()> {
@@ -88,7 +103,7 @@ impl Record {
         }
         let write = || -> io::Result<_> {
             let mut draft = NamedTempFile::new_in(self.file.parent().unwrap_or(&self.file))?;
-            draft.write_all(&serde_json::to_vec(&(snapshot, &self.files))?)?;
+            draft.write_all(&serde_json::to_vec(&(snapshot, &self.files, &self.older))?)?;
             draft.as_file().sync_data()?;
             Ok(draft.persist(&self.file)?)
         };
