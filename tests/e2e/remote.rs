@@ -201,6 +201,8 @@ fn a_password_in_the_url_works_and_is_never_shown() {
     job.approve().ok();
     assert_on_server(&job, &server, "main");
     server.set(Line::Down);
+    let new_job = project.author.post("/projects/app/jobs", json!({"requirement": "More"}));
+    assert!(!new_job.refused(503, "unavailable").to_string().contains(address), "authors are not told where");
     shown += &daemon.admin.post("/projects/app/fetch", json!({})).refused(503, "unavailable").to_string();
     shown +=
         &(daemon.run(&["project", "show", "app"]).ok() + &daemon.admin.get("/audit").text() + &daemon.log());

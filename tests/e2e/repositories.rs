@@ -84,6 +84,80 @@ fn links_and_submodules_are_left_out_and_survive_a_landing() {
 }
 
 #[test]
+fn what_is_left_out_is_listed_with_its_reason_but_not_for_authors() {
+    let (daemon, repo) = (Daemon::without_worker(), Repo::new(&FILES));
+    let project = daemon.add(&repo);
+    repo.commit(&[(".env", "A=1")]);
+    add_link_and_submodule(&repo);
+    let listed = daemon.admin.items("/projects/app/left-out");
+    let reasons = listed.iter().map(|it| format!("{} {}", text(&it["path"]), text(&it["reason"])));
+    assert_eq!(Vec::from_iter(reasons), [".env hidden", "src/link symlink", "src/module submodule"]);
+    let shown = daemon.run(&["project", "show", "app"]).ok();
+    for entry in &listed {
+        let tells = |line: &str| ["path", "detail"].iter().all(|field| line.contains(&text(&entry[field])));
+        assert!(shown.lines().any(tells), "{entry}\n{shown}");
+    }
+    project.author.get("/projects/app/left-out").refused(403, "forbidden");
+}
+
+#[test]
+fn a_commit_marks_jobs_as_behind_and_an_amendment_takes_its_files_away() {
+    let (daemon, repo) = (Daemon::without_worker(), Repo::new(&FILES));
+    let job = daemon.add(&repo).job();
+    job.patch(change()).ok();
+    repo.commit(&[("leak.md", "a secret")]);
+    assert_eq!(job.get()["behind"], true);
+    job.act("refresh").ok();
+    assert_eq!(job.file("leak.md").ok()["content"], "a secret");
+    let earlier = job.head();
+    repo.git(&["rm", "-q", "leak.md"]);
+    repo.git(&["commit", "-q", "--amend", "--allow-empty", "--no-edit"]);
+    eventually("the job's replay", || (job.head() != earlier).then_some(()));
+    job.file("leak.md").refused(404, "not_found");
+    job.author.get(&job.route(&format!("/snapshots/{earlier}"))).refused(404, "not_found");
+    job.act("request-approval").ok();
+    job.approve().ok();
+    assert_landed(&job, &repo);
+}
+
+#[test]
+fn builds_get_the_lfs_content_that_the_target_has_and_the_log_names_the_rest() {
+    let pointer = |content: &str| {
+        let (hash, size) = (sha256(content), content.len());
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize {size}\n")
+    };
+    let [here, later, secret] = ["here", "later", "secret"].map(pointer);
+    let daemon = Daemon::start();
+    let project = daemon.template();
+    let repo = project.target();
+    repo.commit(&[("public/here.txt", &here), ("public/later.txt", &later), (".env", &secret)]);
+    let pull = |content: &str| {
+        let hash = sha256(content);
+        repo.write(&format!(".git/lfs/objects/{}/{}/{hash}", &hash[..2], &hash[2..4]), content);
+    };
+    ["here", "secret"].into_iter().for_each(pull);
+    let job = project.job();
+    let built = |operations: Value| {
+        let log = job.author.log(&text(&job.patch(operations).ok()["buildId"]));
+        (log, ["/here.txt", "/later.txt", "/mine.txt"].map(|path| job.preview(path).text()))
+    };
+    let (log, files) = built(json!([create("public/mine.txt", &secret)]));
+    assert!(log.contains("public/later.txt") && !log.contains("public/here.txt"), "{log}");
+    assert_eq!(files, ["here", &later, &secret]);
+    assert_eq!(job.file("public/here.txt").ok()["content"], here);
+
+    pull("later");
+    let (log, files) = built(json!([create("public/more.txt", "")]));
+    assert!(!log.contains("public/later.txt"), "{log}");
+    assert_eq!(files, ["here", "later", &secret]);
+    job.finished("check");
+    job.act("request-approval").ok();
+    job.approve().ok();
+    assert_eq!(repo.read("public/here.txt"), here);
+    repo.git(&["fsck", "--strict"]);
+}
+
+#[test]
 fn an_app_in_a_monorepo_sees_the_packages_and_changes_only_itself() {
     let repo = Repo::new(&[("apps/web/a.ts", "a"), ("packages/ui/b.ts", "b")]);
     let daemon = Daemon::without_worker();

@@ -55,7 +55,8 @@ impl Target {
             let (hash, branch) = survey(git, &url, branch, draft.path())?;
             bare::create_with(draft.path(), hash, &format!("refs/heads/{branch}"))?;
             fs::create_dir(draft.path().join("refs/heads")).context(&action)?;
-            open(draft.path())?.fetch()?;
+            // No history is needed but what comes later, which tells whether the branch was rewritten.
+            open(draft.path())?.fetch_branch(&url, &["--depth=1"])?;
             for name in ["HEAD", "config", "refs"] {
                 durable::sync_up_to(&draft.path().join(name), draft.path())?;
             }
@@ -86,7 +87,7 @@ impl Target {
         let mut last = self.branch.last_fetch.lock().expect("nothing panics while holding it");
         let fetched = match last.take().filter(|last| last.began > asked) {
             Some(fresh) => fresh,
-            None => Fetched { began: Instant::now(), has_branch: self.fetch_branch(url) },
+            None => Fetched { began: Instant::now(), has_branch: self.fetch_branch(url, &[]) },
         };
         if last.insert(fetched).has_branch.clone()? { self.tip() } else { Ok(None) }
     }
@@ -118,16 +119,12 @@ impl Target {
     }
 
     /// Whether the server has the branch.
-    fn fetch_branch(&self, url: &Url) -> Result<bool> {
+    fn fetch_branch(&self, url: &Url, options: &[&str]) -> Result<bool> {
         let (reference, before) = (self.reference(), self.tip()?);
         let mut fetch = connect(self.git(), url, self.common())?;
         fetch.args(["fetch", "--progress", "--keep", "--no-tags", "--no-prune", "--no-write-fetch-head"]);
         fetch.args(["--no-recurse-submodules", "--no-auto-maintenance", "--update-shallow"]);
-        // No history is needed but what comes later, which tells whether the branch was rewritten.
-        if before.is_none() && !self.common().join("shallow").exists() {
-            fetch.arg("--depth=1");
-        }
-        fetch.args(["--", &url.argument, &format!("+{reference}:{reference}")]);
+        fetch.args(options).args(["--", &url.argument, &format!("+{reference}:{reference}")]);
         let output = git::attempt_within(&mut fetch, FETCH_PATIENCE)?;
         if !output.status.success() {
             let lacks_branch = output.stderr.contains_str("couldn't find remote ref");
