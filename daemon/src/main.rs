@@ -1,11 +1,13 @@
 //! The `anteroom` binary: the daemon, its worker and its command line.
 
+mod agent;
 mod api;
 mod artifacts;
 mod cli;
 mod client;
 mod coordinator;
 mod data;
+mod mcp;
 mod parse;
 mod store;
 

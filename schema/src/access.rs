@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Code, Error, ProjectName, Result, TokenId};
+use crate::{Code, Error, JobId, ProjectName, Result, TokenId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[derive(strum::Display, strum::EnumString, strum::VariantNames)]
@@ -26,6 +26,8 @@ pub struct Caller {
     pub role: Role,
     /// The one project that the caller is limited to. An author always has one.
     pub project: Option<ProjectName>,
+    /// The one job that the caller is limited to, whoever owns it.
+    pub only_job: Option<JobId>,
 }
 
 macro_rules! operations {
@@ -97,6 +99,13 @@ operations! {
     GetPreview: Author + ai,
     GetPreviewLog: Author,
     WatchJobs: Author,
+    CallTool: Author,
+    GetAgent: Author,
+    CreateTurn: Author,
+    ListTurns: Author,
+    GetTurn: Author,
+    WatchTurn: Author,
+    CancelTurn: Author,
 
     Approve: Reviewer,
     RequestChanges: Reviewer,
@@ -159,6 +168,12 @@ impl Caller {
         ))
     }
 
+    /// The same caller as a model acts: with an author's rights at most.
+    pub fn as_author(&self) -> Self {
+        let role = if self.role.includes(Role::Author) { Role::Author } else { self.role };
+        Self { role, ..self.clone() }
+    }
+
     pub fn sees_project(&self, project: &ProjectName) -> bool {
         self.project.as_ref().is_none_or(|own| own == project)
     }
@@ -168,8 +183,11 @@ impl Caller {
         (!self.role.includes(Role::Reviewer)).then_some(&self.token_id)
     }
 
-    pub fn sees_job(&self, project: &ProjectName, owner: &TokenId) -> bool {
-        self.sees_project(project) && self.only_jobs_of().is_none_or(|own| own == owner)
+    pub fn sees_job(&self, id: &JobId, project: &ProjectName, owner: &TokenId) -> bool {
+        match &self.only_job {
+            Some(only) => only == id,
+            None => self.sees_project(project) && self.only_jobs_of().is_none_or(|own| own == owner),
+        }
     }
 }
 

@@ -58,6 +58,7 @@ random_id!(BuildId, "a build id");
 random_id!(CommentId, "a comment id");
 random_id!(GrantId, "a grant id");
 random_id!(MirrorId, "a mirror id");
+random_id!(TurnId, "a turn id");
 random_id!(WebhookId, "a webhook id");
 random_id!(
     /// One worker's hold on one build.

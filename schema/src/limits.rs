@@ -51,6 +51,8 @@ pub struct Limits {
     pub idle_server_seconds: u64,
     /// Time that a server may take to listen.
     pub server_start_seconds: u64,
+    /// Times that the built-in agent may repair its work in one turn.
+    pub repair_rounds: u64,
     /// Open jobs of one author.
     pub open_jobs: u64,
 }
@@ -79,6 +81,7 @@ impl Default for Limits {
             preview_cookie_seconds: 3600,
             idle_server_seconds: 1800,
             server_start_seconds: 60,
+            repair_rounds: 3,
             open_jobs: 1000,
         }
     }

@@ -7,7 +7,7 @@ use reqwest::Method;
 const RIGHTS: [(&str, &str); 4] = [
     (
         "author",
-        "add_comment apply_patch build cancel_build create_job discard fetch_target get_build get_build_log \
+        "add_comment apply_patch build call_tool cancel_build cancel_turn create_turn get_agent get_turn list_turns watch_turn create_job discard fetch_target get_build get_build_log \
          get_caller get_diff get_file_diff get_grant get_job get_openapi get_preview get_preview_log get_project \
          get_snapshot list_builds list_comments list_commits list_files list_grants list_jobs list_project_jobs \
          list_projects list_snapshots read_file refresh reply_to_comment request_approval request_grant revert \
@@ -109,6 +109,7 @@ fn what_is_not_yours_is_missing_on_every_route() {
             "approve" => job.approval(),
             "create_job" => json!({"requirement": "Mine"}),
             "add_comment" | "reply_to_comment" => json!({"body": "Mine"}),
+            "create_turn" => json!({"message": "Mine", "baseSnapshotId": head}),
             "resolve_comment" => json!({"resolved": true}),
             "request_grant" => asked.clone(),
             "decide_grant" => json!({"allow": true}),

@@ -1,10 +1,6 @@
 //! What a reviewer does besides approving: comments, grants, refresh and apply, revert, logins and webhooks.
 
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
-    process::Command,
-};
+use std::{net::TcpListener, process::Command};
 
 use anteroom_tests::*;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -264,31 +260,17 @@ fn a_named_reviewer_logs_in_by_link_and_logins_and_tokens_expire() {
 
 /// Takes one delivery, answers with `status`, and gives its id and body if Node finds its signature right.
 fn receive(listener: &TcpListener, secret: &str, status: u16) -> (String, Value) {
-    let mut stream = BufReader::new(listener.accept().unwrap().0);
-    let head: Vec<_> =
-        stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let header =
-        |name: &str| head.iter().find_map(|line| line.strip_prefix(&format!("{name}: "))).unwrap().to_owned();
-    let mut body = vec![0; header("content-length").parse().unwrap()];
-    stream.read_exact(&mut body).unwrap();
-    write!(stream.get_mut(), "HTTP/1.1 {status} Answer\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
-        .unwrap();
-
+    let request = Request::to(listener);
+    let (id, body) = (request.header("webhook-id").to_owned(), request.body.parse().unwrap());
     let key = hex::encode(BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap()).unwrap());
     let sign = format!(
         "crypto.createHmac('sha256', Buffer.from('{key}', 'hex')).update(fs.readFileSync(0)).digest('base64')"
     );
-    let signed = format!(
-        "{}.{}.{}",
-        header("webhook-id"),
-        header("webhook-timestamp"),
-        str::from_utf8(&body).unwrap()
-    );
-    assert_eq!(
-        header("webhook-signature"),
-        format!("v1,{}", Ran::of(Command::new("node").args(["-p", &sign]), signed).ok())
-    );
-    (header("webhook-id"), serde_json::from_slice(&body).unwrap())
+    let signed = format!("{id}.{}.{}", request.header("webhook-timestamp"), request.body);
+    let expected = Ran::of(Command::new("node").args(["-p", &sign]), signed).ok();
+    assert_eq!(request.header("webhook-signature"), format!("v1,{expected}"));
+    request.answer(status, json!({}));
+    (id, body)
 }
 
 #[test]
@@ -315,8 +297,8 @@ fn a_webhook_is_signed_retried_and_outlives_a_restart() {
     assert!(listed().get("secret").is_none() && text(&listed()["lastError"]).contains("500"));
 
     daemon.restart();
-    assert_eq!(receive(&listener, &secret, 204).0, refused.0);
-    assert_eq!(receive(&listener, &secret, 204).1["data"]["stage"], "discarded");
+    assert_eq!(receive(&listener, &secret, 200).0, refused.0);
+    assert_eq!(receive(&listener, &secret, 200).1["data"]["stage"], "discarded");
     daemon.admin.delete(&format!("/webhooks/{}", text(&webhook["id"]))).ok();
     assert!(daemon.admin.items("/projects/app/webhooks").is_empty());
 }

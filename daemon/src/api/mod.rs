@@ -13,6 +13,7 @@ mod review;
 mod servers;
 mod snapshots;
 mod tokens;
+mod turns;
 mod worker;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use axum::{
     http::{Method, Uri},
     middleware::{self, Next},
     response::{IntoResponse, Response},
+    routing::any,
 };
 use utoipa::{
     OpenApi,
@@ -38,7 +40,7 @@ use utoipa::{
 };
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-use crate::coordinator::{Coordinator, Subject};
+use crate::{agent::Model, coordinator::{Coordinator, Subject}, mcp};
 
 pub const DIFF_TYPE: &str = "text/x-diff";
 pub const MAILBOX_TYPE: &str = "application/mbox";
@@ -63,7 +65,7 @@ macro_rules! handlers {
 }
 use handlers;
 
-pub fn router(coordinator: Arc<Coordinator>) -> Router {
+pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
     let handlers = [
         handlers![get_openapi],
         tokens::routes(),
@@ -76,6 +78,7 @@ pub fn router(coordinator: Arc<Coordinator>) -> Router {
         previews::routes(),
         servers::routes(),
         releases::routes(),
+        turns::routes(),
         worker::routes(),
     ];
     let empty = OpenApiRouter::with_openapi(Description::openapi());
@@ -85,10 +88,10 @@ pub fn router(coordinator: Arc<Coordinator>) -> Router {
         .fold(empty, |router, handler| router.routes(guarded(handler, &coordinator)))
         .split_for_parts();
     let router =
-        router.method_not_allowed_fallback(wrong_method).layer(Extension(Arc::new(finish(description))));
+        router.method_not_allowed_fallback(wrong_method).layer(Extension(Arc::new(finish(description)))).layer(Extension(model.map(Arc::new)));
     Router::new()
         .nest(PREFIX, router)
-        .merge(git::router())
+        .merge(git::router()).route("/mcp", any(mcp::over_http))
         .fallback(no_route)
         .with_state(coordinator)
 }

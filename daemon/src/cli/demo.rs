@@ -49,6 +49,7 @@ async fn propose_sample(daemon: &Running, project: &Project) -> Result<Job> {
         role: Role::Author,
         project: Some(project.name.clone()),
         name: Some("demo author".into()),
+        job_id: None,
         expires_at: None,
     };
     let author = daemon.client.with_token(daemon.client.post::<CreatedToken>("/tokens", &token).await?.token);

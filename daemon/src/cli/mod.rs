@@ -14,6 +14,7 @@ mod previews;
 mod project;
 mod releases;
 mod review;
+mod run;
 mod token;
 mod up;
 mod worker;
@@ -31,7 +32,9 @@ use clap::{Parser, Subcommand};
 
 use self::output::Output;
 use crate::{
+    agent::Model,
     client::Client,
+    mcp,
     data::{Contact, DataFolder},
 };
 
@@ -89,6 +92,10 @@ enum Command {
     Audit(project::Audit),
     /// Run a worker for the daemon at ANTEROOM_URL, with the worker token in ANTEROOM_TOKEN
     Worker(worker::Worker),
+    /// Serve MCP on standard input and output, with an author's rights at most
+    Mcp,
+    /// Run a coding agent in a sandboxed worktree of a job
+    Run(run::Run),
     /// Act as git's credential helper, so that no token sits in a URL
     Credential(credential::Credential),
     #[command(hide = true)]
@@ -98,6 +105,7 @@ enum Command {
 }
 
 /// What every command is given.
+#[derive(Clone)]
 struct Context {
     data: Option<PathBuf>,
     output: Output,
@@ -139,6 +147,11 @@ impl Command {
             Self::Credential(credential) => credential.run(context).await,
             Self::Hook(hook) => hook.run(context).await,
             Self::Release(release) => release.run(context).await,
+            Self::Mcp => {
+                let context = context.clone();
+                mcp::relay(tokio::io::stdin(), tokio::io::stdout(), move || context.client()).await
+            }
+            Self::Run(run) => run.run(context).await,
             Self::Doctor => doctor::run(context).await,
         }
     }
@@ -185,6 +198,11 @@ impl Context {
 
 fn git() -> Git {
     Git::new(env::vars_os())
+}
+
+async fn model() -> Result<Option<Model>> {
+    let Some(name) = variable("ANTEROOM_MODEL") else { return Ok(None) };
+    Model::new(name, variable("ANTEROOM_MODEL_KEY"), variable("ANTEROOM_MODEL_URL")).await.map(Some)
 }
 
 fn variable(name: &str) -> Option<String> {

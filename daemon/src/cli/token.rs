@@ -60,8 +60,9 @@ impl Command {
             Self::Create { role, project, name, expires_in } => {
                 let expires_at = expires_in
                     .map(|days| (SystemTime::now() + Duration::from_hours(24 * u64::from(days))).into());
-                let created: CreatedToken =
-                    client.post("/tokens", &NewToken { role, project, name, expires_at }).await?;
+                let created: CreatedToken = client
+                    .post("/tokens", &NewToken { role, project, job_id: None, name, expires_at })
+                    .await?;
                 output.data(&created, |created| created.token.clone());
             }
             Self::List => output.data(&client.list::<Token>("/tokens").await?, |tokens| {

@@ -62,6 +62,7 @@ async fn run_local(data: &DataFolder, contact: &Contact, stop: &CancellationToke
         .env("ANTEROOM_DATA", data.path())
         .env("ANTEROOM_URL", &contact.url)
         .env("ANTEROOM_TOKEN", &contact.token)
+        .env_remove("ANTEROOM_MODEL_KEY")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         // Ctrl-C reaches the daemon alone, which then stops its worker in order.

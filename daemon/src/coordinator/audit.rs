@@ -20,15 +20,16 @@ pub enum Subject {
 impl Coordinator {
     /// Runs `work` if the caller's role allows `operation`. Work that `writes` runs to its end even when the
     /// caller hangs up, and its refusal is audited.
-    pub async fn perform<T: Send + 'static>(
+    pub fn perform<T: Send + 'static>(
         self: Arc<Self>,
         caller: Caller,
         operation: Operation,
         subject: Option<Subject>,
         writes: bool,
         work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
-        let tracker = self.work.clone();
+    ) -> impl Future<Output = Result<T>> + Send {
+        // Boxed at once: a transition's future is large, and each layer around it would hold a copy.
+        let (tracker, work) = (self.work.clone(), Box::pin(work));
         let checked = async move {
             let error = match async {
                 caller.may(operation)?;
@@ -47,7 +48,9 @@ impl Coordinator {
             }
             Err(without_host_paths(&caller, error))
         };
-        if writes { tracker.spawn(checked).await.context("finish the operation")? } else { checked.await }
+        async move {
+            if writes { tracker.spawn(checked).await.context("finish the operation")? } else { checked.await }
+        }
     }
 
     pub async fn list_audit(

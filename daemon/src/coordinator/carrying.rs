@@ -144,9 +144,6 @@ impl Coordinator {
         if !conflicts.is_empty() {
             transition.note("conflicts", listed(&conflicts));
         }
-        transition.job.conflicts.extend(conflicts);
-        transition.job.conflicts.sort();
-        transition.job.conflicts.dedup();
         let snapshot = Commit::new(stored, &tip.base, &tip.project.mirror_id);
         self.add_snapshots(transition, &tip.project, vec![(snapshot, summary.clone())]).await?;
 

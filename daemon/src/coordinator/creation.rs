@@ -49,6 +49,10 @@ impl Coordinator {
         base: &Base,
         opening: Opening,
     ) -> Result<Transition> {
+        if let Some(only) = &caller.only_job {
+            let detail = format!("this token is for job {only} alone");
+            return Err(Error::new(Code::Forbidden, detail, "Make your change in that job."));
+        }
         let project = &tip.project;
         let job = new_job(caller, project, opening)?;
         let (mirror, scope, snapshot) =

@@ -29,6 +29,9 @@ impl Coordinator {
         if let Some(name) = project {
             self.get_project(caller, name).await?;
         }
+        if let Some(only) = &caller.only_job {
+            return Ok(Page { items: vec![self.get_job(caller, only).await?], next_cursor: None });
+        }
         let rows = self
             .store
             .jobs(project.or(caller.project.as_ref()), caller.only_jobs_of(), filter, paging)
@@ -45,7 +48,8 @@ impl Coordinator {
 
     pub(super) async fn job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
         let job = self.store.job(id).await?;
-        job.filter(|job| caller.sees_job(&job.project, &job.owner)).ok_or_else(|| not_found("job", id))
+        job.filter(|job| caller.sees_job(&job.id, &job.project, &job.owner))
+            .ok_or_else(|| not_found("job", id))
     }
 
     /// The job as it is on the current mirror, for reading its snapshots.
@@ -60,7 +64,7 @@ impl Coordinator {
 
     /// Whether the caller may see something of a job's that rests on `mirror`.
     pub(super) async fn sees(&self, caller: &Caller, job: &JobId, mirror: &MirrorId) -> Result<bool> {
-        match self.store.job(job).await?.filter(|job| caller.sees_job(&job.project, &job.owner)) {
+        match self.store.job(job).await?.filter(|job| caller.sees_job(&job.id, &job.project, &job.owner)) {
             Some(job) => self.sees_mirror(caller, &job.project, mirror).await,
             None => Ok(false),
         }

@@ -50,7 +50,13 @@ impl Coordinator {
         {
             Some(known) => Ok(known.id),
             None => {
-                let new = NewToken { role: Role::Reviewer, project, name: Some(name), expires_at: None };
+                let new = NewToken {
+                    role: Role::Reviewer,
+                    project,
+                    name: Some(name),
+                    job_id: None,
+                    expires_at: None,
+                };
                 Ok(self.create_token(caller, new).await?.details.id)
             }
         }

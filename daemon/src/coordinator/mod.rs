@@ -30,6 +30,8 @@ mod servers;
 mod snapshots;
 mod tokens;
 mod transition;
+mod turns;
+mod verdicts;
 mod watch;
 mod webhooks;
 
@@ -48,10 +50,10 @@ use anteroom_schema::{
 use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::{audit::Subject, push::Remote, reads::Export, watch::News};
+pub use self::{audit::Subject, push::Remote, reads::Export, turns::OpenTurn, watch::News};
 use self::{
     chores::Chores, leases::Leases, locks::Locks, previews::Sites, project::OpenProjects, push::Pushes, servers::Servers,
-    tokens::Tokens, watch::Change,
+    tokens::Tokens, turns::Turns, watch::Change,
 };
 use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
 
@@ -79,6 +81,7 @@ pub struct Coordinator {
     sites: Sites,
     pushes: Pushes,
     servers: Servers,
+    turns: Turns,
     chores: Chores,
     changes: broadcast::Sender<Change>,
 
@@ -113,6 +116,7 @@ impl Coordinator {
             sites: Sites::default(),
             pushes: Pushes::open(&data)?,
             servers: Servers::default(),
+            turns: Turns::default(),
             chores: Chores::default(),
             changes: broadcast::Sender::new(1024),
             work: TaskTracker::new(),
@@ -131,6 +135,7 @@ impl Coordinator {
             }
         }
         coordinator.expire_orphans().await?;
+        coordinator.end_orphaned_turns().await?;
         coordinator.find_chores().await?;
         coordinator.start_webhooks().await?;
         tokio::spawn(Arc::clone(&coordinator).do_chores());

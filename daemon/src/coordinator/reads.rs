@@ -33,6 +33,19 @@ impl Coordinator {
         Ok(self.store.snapshots(&job.id, only.as_ref(), paging).await?.map(show))
     }
 
+    /// Newest first.
+    pub async fn latest_snapshots(
+        &self,
+        caller: &Caller,
+        job: &JobId,
+        count: usize,
+    ) -> Result<Vec<Snapshot>> {
+        let job = self.current_job(caller, job).await?;
+        let (head, _) = self.open_snapshot(caller, &job, None).await?;
+        let timeline = self.store.timeline(&job.id, &head.snapshot.mirror).await?;
+        Ok(timeline.into_iter().rev().take(count).map(show).collect())
+    }
+
     pub async fn get_snapshot(&self, caller: &Caller, job: &JobId, id: ObjectId) -> Result<SnapshotManifest> {
         let (row, snapshot) =
             self.open_snapshot(caller, &self.current_job(caller, job).await?, Some(&id)).await?;

@@ -121,9 +121,11 @@ impl Coordinator {
         let plan = blocking(move || {
             let fingerprint = planned.mirror.fingerprint(&snapshot.base, &job.scope)?;
             let kinds = planned.recipe(&snapshot.base)?.builds();
-            let validate = || planned.snapshot(&job.id, &snapshot).validate(&planned.policy, &job.scope);
-            let needed = !kinds.is_empty() || !job.conflicts.is_empty();
-            Ok((fingerprint, needed.then(validate).transpose()?, kinds))
+            Ok((
+                fingerprint,
+                planned.snapshot(&job.id, &snapshot).validate(&planned.policy, &job.scope)?,
+                kinds,
+            ))
         });
         let (fingerprint, validation, kinds) = plan.await?;
 
@@ -135,19 +137,14 @@ impl Coordinator {
         transition.writes.moved_ref = Some((project.repository(&transition.job.id), head.id.clone()));
         self.end_builds(transition, BuildStatus::Stale).await?;
 
+        let marked = validation.violations.iter().filter(|it| it.code == ViolationCode::ConflictMarkers);
+        transition.job.conflicts = marked.filter_map(|violation| violation.path.parse().ok()).collect();
+        if !kinds.is_empty() && !carries {
+            transition.record_validation(&validation)?;
+        }
         let mut build_id = None;
-        if let Some(validation) = validation {
-            let marked = validation.violations.iter().filter(|it| it.code == ViolationCode::ConflictMarkers);
-            transition
-                .job
-                .conflicts
-                .retain(|path| marked.clone().any(|violation| violation.path == path.to_string()));
-            if !kinds.is_empty() && !carries {
-                transition.record_validation(&validation)?;
-            }
-            for kind in kinds.into_iter().filter(|_| validation.violations.is_empty()) {
-                build_id.get_or_insert(transition.queue_build(&head, kind).id);
-            }
+        for kind in kinds.into_iter().filter(|_| validation.violations.is_empty()) {
+            build_id.get_or_insert(transition.queue_build(&head, kind).id);
         }
         Ok(Patched { snapshot_id: head.id, build_id })
     }

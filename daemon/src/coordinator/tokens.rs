@@ -22,7 +22,7 @@ struct Live {
 
 impl Coordinator {
     pub async fn create_token(&self, caller: &Caller, new: NewToken) -> Result<CreatedToken> {
-        let NewToken { role, project, name, expires_at } = new;
+        let NewToken { role, project, job_id, name, expires_at } = new;
         let invalid = |detail: &str, hint: &str| Err(Error::new(Code::InvalidRequest, detail, hint));
         match (role, &project) {
             (Role::Author, None) => {
@@ -38,6 +38,14 @@ impl Coordinator {
         }
         if expires_at.is_some_and(|end| end <= now()) {
             return invalid("`expiresAt` is in the past", "Give a later time, or leave it out.");
+        }
+        if let Some(job) = &job_id
+            && (role != Role::Author || Some(self.job(caller, job).await?.project) != project)
+        {
+            return invalid(
+                "only an author of the job's project can be limited to it",
+                "Check `role` and `project`.",
+            );
         }
         let id = TokenId::from(random());
         let name = name.map_or_else(|| format!("{role}-{:.6}", id), |name| name.trim().into());
@@ -56,7 +64,7 @@ impl Coordinator {
         let event = AuditEvent { project: project.clone(), ..event };
         let row = TokenRow {
             hash: Digest::of(&secret),
-            token: Token { id, name, role, project, created_at: now(), expires_at },
+            token: Token { id, name, role, project, job_id, created_at: now(), expires_at },
         };
         self.store.commit([row.insert(), event.into()]).await?;
         self.tokens.insert(row.hash, row.token.clone());
@@ -82,8 +90,15 @@ impl Coordinator {
     /// its id is the same at every start, so that its jobs and logins carry over.
     pub fn local_token(&self, role: Role, name: String) -> String {
         let secret = secret();
-        let token =
-            Token { id: local_id(role), name, role, project: None, created_at: now(), expires_at: None };
+        let token = Token {
+            id: local_id(role),
+            name,
+            role,
+            project: None,
+            job_id: None,
+            created_at: now(),
+            expires_at: None,
+        };
         self.tokens.insert(Digest::of(&secret), token);
         secret
     }
@@ -103,9 +118,9 @@ impl Tokens {
 
     pub fn caller(&self, id: &TokenId) -> Option<Caller> {
         let live = self.0.read().unwrap();
-        let Token { id, name, role, project, .. } =
+        let Token { id, name, role, project, job_id, .. } =
             live.tokens.get(id).filter(|token| is_current(token))?.clone();
-        Some(Caller { token_id: id, name, role, project })
+        Some(Caller { token_id: id, name, role, project, only_job: job_id })
     }
 
     pub fn is_live(&self, id: &TokenId) -> bool {

@@ -9,6 +9,7 @@ mod projects;
 mod releases;
 mod review;
 mod statement;
+mod turns;
 mod webhooks;
 
 use std::path::Path;
@@ -28,12 +29,12 @@ use tokio::sync::Mutex;
 
 pub use self::{
     builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, statement::Statement,
-    webhooks::*,
+    turns::*, webhooks::*,
 };
 
 const MIGRATIONS: &[(i64, &str, &str)] = &[
     (1, "initial", include_str!("../../migrations/0001_initial.sql")),
-    (2, "releases", include_str!("../../migrations/0002_releases.sql")),
+    (2, "releases", include_str!("../../migrations/0002_releases.sql")), (3, "turns", include_str!("../../migrations/0003_turns.sql")),
 ];
 
 pub struct Store {

@@ -64,7 +64,7 @@ impl ProjectRow {
     }
 
     /// Takes the project's tokens too, so that none of them opens a later project of the same name.
-    pub fn delete(name: &ProjectName) -> [Statement; 12] {
+    pub fn delete(name: &ProjectName) -> [Statement; 13] {
         [
             "DELETE FROM build_events WHERE build IN (SELECT id FROM builds WHERE project = $1)",
             "DELETE FROM builds WHERE project = $1",
@@ -74,6 +74,7 @@ impl ProjectRow {
             "DELETE FROM shares WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
             "DELETE FROM releases WHERE project = $1",
             "DELETE FROM release_origins WHERE project = $1",
+            "DELETE FROM turns WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
             "DELETE FROM webhooks WHERE project = $1",
             "DELETE FROM jobs WHERE project = $1",
             "DELETE FROM tokens WHERE project = $1",

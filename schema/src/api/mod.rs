@@ -14,9 +14,10 @@ mod project;
 mod release;
 mod snapshot;
 mod token;
+mod turn;
 mod webhook;
 
 pub use self::{
     audit::*, build::*, comment::*, diff::*, files::*, grant::*, job::*, page::*, patch::*, preview::*,
-    project::*, release::*, snapshot::*, token::*, webhook::*,
+    project::*, release::*, snapshot::*, token::*, turn::*, webhook::*,
 };

@@ -11,6 +11,8 @@ pub struct NewToken {
     pub role: Role,
     /// An author needs one; a reviewer may be limited to one.
     pub project: Option<ProjectName>,
+    /// Limits an author to this one job of the project, whoever owns it.
+    pub job_id: Option<JobId>,
     /// Who holds it, as the audit trail and commit trailers will say.
     pub name: Option<String>,
     /// By default it lasts until it is revoked.
@@ -24,6 +26,7 @@ pub struct Token {
     pub name: String,
     pub role: Role,
     pub project: Option<ProjectName>,
+    pub job_id: Option<JobId>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
 }

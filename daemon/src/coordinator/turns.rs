@@ -1,0 +1,190 @@
+//! The record of the built-in agent's turns. The agent itself is an author like any other, in `agent/`.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use anteroom_schema::{
+    Code, Error, JobId, MirrorId, Result, TurnId,
+    access::{Caller, Operation},
+    api::{NewTurn, Page, Paging, Tokens, Turn, TurnStatus},
+    stage::Event,
+};
+use futures_util::{Stream, StreamExt, stream};
+use tokio_util::sync::CancellationToken;
+
+use super::{Coordinator, check_prose, not_found, now, random, snapshots::check_is_head, watch::Change};
+use crate::store::TurnRow;
+
+#[derive(Default)]
+pub(super) struct Turns(Mutex<HashMap<TurnId, CancellationToken>>);
+
+/// A running turn, in the hands of whoever does its work.
+pub struct OpenTurn {
+    pub turn: Turn,
+    /// Its requester, with an author's rights at most.
+    pub author: Caller,
+    pub coordinator: Arc<Coordinator>,
+    pub cancelled: CancellationToken,
+    mirror: MirrorId,
+}
+
+impl Coordinator {
+    /// A job has one turn running at a time.
+    pub async fn open_turn(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: &JobId,
+        input: NewTurn,
+        model: &str,
+    ) -> Result<OpenTurn> {
+        let mut transition = self.hold(id, Some(caller)).await?;
+        let job = transition.job.clone();
+        job.stage.after(Event::Snapshot)?;
+        check_prose("message", &input.message)?;
+        check_is_head(
+            &job,
+            &input.base_snapshot_id,
+            "Load the job again, and send the message with its head.",
+        )?;
+        if let Some(running) = self.store.running_turns(Some(id)).await?.pop() {
+            let detail = format!("turn {} is still running", running.turn.turn_id);
+            return Err(Error::new(Code::InUse, detail, "Wait for it, or cancel it."));
+        }
+        let turn = Turn {
+            turn_id: random().into(),
+            job_id: id.clone(),
+            status: TurnStatus::Running,
+            input,
+            requested_by: caller.name.clone(),
+            model: model.into(),
+            context_summary: String::new(),
+            steps: Vec::new(),
+            assistant_message: None,
+            patch_summary: None,
+            validation_errors: Vec::new(),
+            snapshot_id: None,
+            build_id: None,
+            build_ids: Vec::new(),
+            grant_id: None,
+            tokens: Tokens::default(),
+            created_at: now(),
+            finished_at: None,
+        };
+        let row = TurnRow { turn, mirror: job.head()?.mirror.clone() };
+        transition.note(Operation::CreateTurn, row.turn.turn_id.to_string());
+        transition.writes.push(row.save());
+        self.commit(&mut transition).await?;
+
+        let cancelled = self.stop.child_token();
+        self.turns.0.lock().unwrap().insert(row.turn.turn_id.clone(), cancelled.clone());
+        let author =
+            Caller { name: format!("{} (agent)", caller.name), only_job: Some(job.id), ..caller.as_author() };
+        Ok(OpenTurn { turn: row.turn, author, coordinator: Arc::clone(self), cancelled, mirror: row.mirror })
+    }
+
+    pub async fn get_turn(&self, caller: &Caller, id: &TurnId) -> Result<Turn> {
+        match self.store.turn(id).await? {
+            Some(row) if self.sees(caller, &row.turn.job_id, &row.mirror).await? => Ok(row.turn),
+            _ => Err(not_found("turn", id)),
+        }
+    }
+
+    pub async fn list_turns(&self, caller: &Caller, job: &JobId, paging: &Paging) -> Result<Page<Turn>> {
+        let job = self.current_job(caller, job).await?;
+        let only = self.visible_mirror(caller, &job).await?;
+        Ok(self.store.turns(&job.id, only.as_ref(), paging).await?.map(|row| row.turn))
+    }
+
+    /// Returns once the turn has ended. What it has made stays.
+    pub async fn cancel_turn(self: &Arc<Self>, caller: &Caller, id: &TurnId) -> Result<Turn> {
+        let states = self.watch_turn(caller.clone(), id.clone()).await?;
+        self.turns.0.lock().unwrap().get(id).inspect(|cancelled| cancelled.cancel());
+        states.count().await;
+        self.get_turn(caller, id).await
+    }
+
+    /// The turn as it is now, and again after each change, up to its end.
+    pub async fn watch_turn(
+        self: &Arc<Self>,
+        caller: Caller,
+        id: TurnId,
+    ) -> Result<impl Stream<Item = Turn> + use<>> {
+        let changes = self.changes.subscribe();
+        let first = self.get_turn(&caller, &id).await?;
+        let start = (Arc::clone(self), caller, changes, first.clone());
+        let later = stream::unfold(start, |(coordinator, caller, mut changes, last)| async move {
+            if last.status != TurnStatus::Running {
+                return None;
+            }
+            let elsewhere = |change| !matches!(change, Change::Job { id, .. } if id == last.job_id);
+            while changes.recv().await.is_ok_and(elsewhere) {}
+            let live = coordinator.tokens.is_live(&caller.token_id);
+            let turn = coordinator.get_turn(&caller, &last.turn_id).await.ok().filter(|_| live)?;
+            Some((turn.clone(), (coordinator, caller, changes, turn)))
+        });
+        Ok(stream::iter([first]).chain(later).take_until(self.stop.clone().cancelled_owned()))
+    }
+
+    pub(super) async fn end_orphaned_turns(&self) -> Result<()> {
+        for mut row in self.store.running_turns(None).await? {
+            (row.turn.status, row.turn.finished_at) = (TurnStatus::Failed, Some(now()));
+            row.turn.assistant_message = Some(STOPPED.into());
+            self.store.commit([row.save()]).await?;
+        }
+        Ok(())
+    }
+}
+
+const STOPPED: &str =
+    "The daemon stopped during this turn. What it had made is kept; send the message again to go on.";
+
+impl OpenTurn {
+    /// Fails once the turn must not go on. What the model has been shown may be hidden in a new mirror.
+    pub async fn check(&self) -> Result<()> {
+        let Coordinator { tokens, .. } = &*self.coordinator;
+        let job = self.coordinator.job(&self.author, &self.turn.job_id).await?;
+        job.stage.after(Event::Snapshot)?;
+        if !tokens.is_live(&self.author.token_id) {
+            return Err(Error::new(Code::Unauthenticated, "the token that began the turn has ended", ""));
+        }
+        if self.coordinator.rules(&job.project).await?.row.is_retired(&self.mirror) {
+            return Err(Error::new(
+                Code::StaleSnapshot,
+                "the project has a new mirror",
+                "Send the message again.",
+            ));
+        }
+        Ok(())
+    }
+
+    pub async fn save(&self) -> Result<()> {
+        let Coordinator { store, .. } = &*self.coordinator;
+        let Some(job) = store.job(&self.turn.job_id).await? else { return Ok(()) };
+        store.commit([TurnRow { turn: self.turn.clone(), mirror: self.mirror.clone() }.save()]).await?;
+        self.coordinator.announce(Change::of_job(&job));
+        Ok(())
+    }
+
+    /// `outcome` is the answer, the cause of a failure, or `None` if the turn was cut short.
+    pub async fn end(mut self, outcome: Option<Result<String, String>>) {
+        let stop = &self.coordinator.stop;
+        (self.turn.status, self.turn.assistant_message) = match outcome {
+            Some(Ok(answer)) => (TurnStatus::Succeeded, Some(answer)),
+            Some(Err(cause)) => (TurnStatus::Failed, Some(cause)),
+            None if stop.is_cancelled() => (TurnStatus::Failed, Some(STOPPED.into())),
+            None => (TurnStatus::Cancelled, None),
+        };
+        self.turn.finished_at = Some(now());
+        // A turn that stayed `running` would block its job's next one.
+        while let Err(error) = self.save().await {
+            tracing::error!(turn = %self.turn.turn_id, error = error.detail, "could not end a turn");
+            if stop.run_until_cancelled(tokio::time::sleep(std::time::Duration::from_secs(5))).await.is_none()
+            {
+                break;
+            }
+        }
+        self.coordinator.turns.0.lock().unwrap().remove(&self.turn.turn_id);
+    }
+}
