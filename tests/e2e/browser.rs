@@ -5,7 +5,7 @@ use std::{
     fs::{self, Permissions},
     net::TcpListener,
     os::unix::fs::PermissionsExt,
-    process::Command,
+    process::{Command, Stdio},
     thread,
 };
 
@@ -257,14 +257,9 @@ fn ten_tabs_share_one_stream_through_a_restart_and_a_lost_login() {
             (signal.exists() || script.is_finished()).then_some(())
         });
         let address = daemon.url.trim_start_matches("http://");
-        let _again = Process::start(&mut daemon.command(&[
-            "up",
-            "--no-worker",
-            "--listen",
-            address,
-            "--preview-listen",
-            "127.0.0.1:0",
-        ]));
+        let mut again = daemon.command(&["up", "--no-worker", "--preview-listen", "127.0.0.1:0"]);
+        again.args(["--listen", address]).stdout(Stdio::null()).stderr(Stdio::null());
+        let _running = Process::start(&mut again);
         script.join().unwrap();
     });
 }
