@@ -12,8 +12,9 @@ const PAUSE: Duration = Duration::from_secs(2);
 /// and bubblewrap must run one; bubblewrap sets up no cgroup, seccomp filter or Landlock.
 pub fn start(daemon: &Daemon) -> Rounds {
     Rounds::of(20, |_| {
-        let findings: Vec<Value> = serde_json::from_str(&daemon.run(&["doctor", "--json"]).ok()).unwrap();
-        let micros = findings.iter().find_map(|finding| finding["micros"].as_u64()).unwrap();
+        let findings: Value = daemon.run(&["doctor", "--json"]).ok().parse().unwrap();
+        let micros =
+            findings.as_array().unwrap().iter().find_map(|finding| finding["micros"].as_u64()).unwrap();
         let mut bubblewrap = Command::new("bwrap");
         bubblewrap.args(
             "--unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev /bin/true".split(' '),
