@@ -23,9 +23,12 @@ async fn blocking<T: Send + 'static>(
 }
 
 /// An HTTP client that takes no proxy from the environment and follows no redirect, unless told to.
+/// Bodies pass through it as they came, and it keeps to HTTP/1.1, which an upgrade needs.
 fn http_client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .no_proxy()
+        .no_gzip()
+        .http1_only()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(std::time::Duration::from_secs(15))
 }

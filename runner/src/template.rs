@@ -68,6 +68,7 @@ mod tests {
         let text = |(path, bytes): (RepoPath, _)| (path.to_string(), String::from_utf8_lossy(bytes));
         let files: BTreeMap<_, _> = template.files().into_iter().map(text).collect();
         assert!(files.contains_key(".gitignore"));
+        template.config().check().unwrap();
         assert!(!files["package-lock.json"].contains("\"resolved\""));
         let mut found = Vec::new();
         for operation in template.sample().patch.operations {

@@ -73,6 +73,10 @@ pub struct ReviewConfig {
 pub struct ReleaseConfig {
     /// Variables that a release's build gets, in place of the preview's.
     pub env: BTreeMap<String, String>,
+    /// As `preview.connect`, for releases.
+    pub connect: Vec<String>,
+    /// As `preview.proxy`, for releases.
+    pub proxy: BTreeMap<String, String>,
 }
 
 impl Default for ReviewConfig {
@@ -105,6 +109,7 @@ impl ProjectConfig {
             return invalid(format!("toolchain: {image:?} is not an image with a digest"), hint);
         }
         check_reach("preview", &preview.connect, &preview.proxy)?;
+        check_reach("release", &self.release.connect, &self.release.proxy)?;
         let limits = serde_json::to_value(&self.limits).unwrap_or_default();
         let in_range =
             |value: &serde_json::Value| value.as_u64().is_some_and(|value| (1..=1 << 40).contains(&value));

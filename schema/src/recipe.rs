@@ -54,7 +54,8 @@ pub struct Recipe {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Install {
-    /// The only files that the install can read, at any depth: a name, in which one `*` stands for any text.
+    /// The only files that the install can read, at any depth: `name` or `folder/name`, where one `*` in a
+    /// name stands for any text.
     pub manifests: Vec<String>,
     /// Files that it finds empty, for a client that only checks that they exist.
     pub stubs: Vec<String>,

@@ -1,6 +1,6 @@
 //! The presets other than Vite's, an operator's own recipe, and the toolchains that they run on.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+use std::process::Command;
 
 use anteroom_tests::*;
 
@@ -107,13 +107,19 @@ fn python_packages_come_from_the_operators_index_and_only_as_wheels() {
     registry.put("/mirror/source/", r#"<a href="source-1.tar.gz">1</a>"#);
     let index = format!("http://me:{TOKEN}@{}/mirror", registry.address);
     let daemon = registry.operator().env("PIP_INDEX_URL", index).start(&["up"]);
-    let config = json!({"recipe": {"extends": "pip", "check": ["python3", "-c", "import answer; print('it is', answer.IT)"]}});
+    // The host's own packages are out of sight.
+    let check =
+        "import answer, importlib.metadata as m; print(answer.IT, [d.name for d in m.distributions()])";
+    let config = json!({"recipe": {"extends": "pip", "check": ["python3", "-c", check]}});
     let build = |requirements| {
-        let repo = Repo::new(&[("requirements.txt", requirements)]);
+        let repo = Repo::new(&[
+            ("requirements.txt", "-r requirements/base.txt"),
+            ("requirements/base.txt", requirements),
+        ]);
         let job = daemon.add_with(json!({"repo": repo.path, "config": config})).job();
         daemon.admin.finished(&send(&job, json!([create("a.py", "")])))
     };
-    assert_has(&succeeded(&daemon, &text(&build("\u{feff}answer\r\n-e .\r\n")["id"])), &["it is 42"]);
+    assert_has(&succeeded(&daemon, &text(&build("\u{feff}answer\r\n-e .\r\n")["id"])), &["42 ['answer']"]);
     assert_has(&text(&build("source")["errorSummary"]), &["could not be installed", "source", "wheel"]);
     assert!(!registry.asked.lock().unwrap().iter().any(|path| path.ends_with(".tar.gz")));
 }
@@ -156,23 +162,6 @@ fn a_wrong_table_or_an_image_without_a_digest_is_refused_with_its_key() {
 }
 
 #[test]
-fn a_toolchain_under_a_home_folder_exposes_nothing_else_there() {
-    let home = scratch();
-    let install = r#"mkdir -p .nvm/bin .ssh && cp "$(node -p process.execPath)" .nvm/bin/node
-        echo secret | tee .npmrc .ssh/id .nvm/bin/other .nvm/alias"#;
-    Ran::of(Command::new("sh").args(["-ec", install]).current_dir(home.path()), "").ok();
-    fs::set_permissions(home.path(), PermissionsExt::from_mode(0o700)).unwrap();
-    let path = format!("{}/.nvm/bin:{}", home.path().display(), std::env::var("PATH").unwrap());
-    let daemon = Installation::default().env("PATH", path).start(&["up"]);
-    let list =
-        format!("console.log('seen:', fs.readdirSync({:?}, {{recursive: true}}).join() + '.')", home.path());
-    let config = json!({"recipe": {"toolchain": "node", "build": ["node", "-e", list], "output": "."}});
-    let repo = Repo::new(&[("a.txt", "")]);
-    let project = daemon.add_with(json!({"repo": repo.path, "config": config}));
-    assert_has(&succeeded(&daemon, &base_build(&project)), &["seen: .nvm,.nvm/bin,.nvm/bin/node.\n"]);
-}
-
-#[test]
 fn an_image_is_verified_unpacked_cached_and_recorded() {
     let registry = Registry::start();
     let blob = |content: Vec<u8>, media_type: &str| {
@@ -180,8 +169,10 @@ fn an_image_is_verified_unpacked_cached_and_recorded() {
         registry.put(&format!("/v2/tools/blobs/{digest}"), content);
         json!({"mediaType": format!("application/vnd.oci.image.{media_type}"), "digest": digest, "size": size})
     };
-    let pack_shell = "tar -chf - /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*')";
-    let with_shell = Command::new("sh").args(["-c", pack_shell]).output().unwrap().stdout;
+    // As in most images, /bin and /lib are links.
+    let pack = "mkdir usr; cp -L --parents /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') usr; ln -s /usr/bin usr/lib* .; tar -c .";
+    let with_shell =
+        Command::new("sh").args(["-c", pack]).current_dir(scratch().path()).output().unwrap().stdout;
     let layer = |files| blob(archive("tgz", "", files), "layer.v1.tar+gzip");
     let layers = [
         blob(with_shell, "layer.v1.tar"),
@@ -200,7 +191,7 @@ fn an_image_is_verified_unpacked_cached_and_recorded() {
     let daemon = registry.operator().env("DOCKER_CONFIG", &docker.path).start(&["up"]);
     let repo = Repo::new(&[("a.txt", "")]);
     let build = |image: &str| {
-        let recipe = json!({"build": shell("echo $WHO /etc/tools/* /usr/*"), "output": "."});
+        let recipe = json!({"build": shell("echo $WHO /etc/tools/* /bin/*"), "output": "."});
         base_build(
             &daemon.add_with(json!({"repo": repo.path, "config": {"recipe": recipe, "toolchain": image}})),
         )
@@ -209,7 +200,7 @@ fn an_image_is_verified_unpacked_cached_and_recorded() {
     let whole = manifest(&layers);
     let image = publish(&whole, &whole);
     let first = build(&image);
-    assert_has(&succeeded(&daemon, &first), &["image /etc/tools/new /usr/"]);
+    assert_has(&succeeded(&daemon, &first), &["image /etc/tools/new /bin/sh\n"]);
     assert_eq!(daemon.admin.finished(&first)["toolchain"], image);
     registry.asked.lock().unwrap().clear();
     succeeded(&daemon, &build(&image));

@@ -1,7 +1,7 @@
 // Installs an npm or pnpm project's packages from its manifests alone, through the egress proxy.
 import fs from "node:fs";
 import path from "node:path";
-import { TREE, find, parse, run } from "./client.mjs";
+import { TREE, find, parse, read, run } from "./client.mjs";
 
 const PROGRESS = 3;
 const LOCKS = ["npm-shrinkwrap.json", "package-lock.json"];
@@ -10,6 +10,9 @@ const REGISTRY_TARBALL = /^https?:\/\/.*?\/((?:@[^/]+\/)?[^/]+\/-\/.+)$/;
 const manifests = prepare(TREE);
 const project = find(process.cwd());
 if (project.pnpm) {
+  const lock = read(project.lock);
+  // Without an address, pnpm asks the operator's registry and not the mirror of the lock file's writer.
+  if (lock) fs.writeFileSync(project.lock, lock.replace(/, tarball: https?:[^\s}]*\/-\/[^\s}]*/g, ""));
   await run(project, []);
 } else {
   const folders = [project.top, ...linkedFromOutside(project.top)];

@@ -80,13 +80,16 @@ function locked({ lock, pnpm }) {
 
 function npmEntries(text) {
   return Object.entries(parse(text).packages ?? {})
-    .filter(([place, entry]) => place.includes("node_modules/") && !entry.link && !entry.inBundle)
+    .filter(([place, entry]) => place.includes("node_modules/") && !entry.link && (entry.integrity || !entry.inBundle))
     .map(([place, entry]) => ({ name: place.split("node_modules/").at(-1), ...entry }));
 }
 
 function pnpmEntries(text) {
   const entry = /^ {2}'?\/?(@?[^@\s]+)@([^\s(']+)\S*:\r?\n {4}resolution: \{(.*)\}/gm;
-  return [...text.matchAll(entry)].map(([, name, version, resolution]) => ({
+  const found = [...text.matchAll(entry)];
+  // An entry that is not read would not be inspected.
+  if (found.length !== text.split("\n    resolution:").length - 1) fail("lock the project with pnpm 9 or newer first");
+  return found.map(([, name, version, resolution]) => ({
     name,
     version,
     integrity: /integrity: ([^,\s]+)/.exec(resolution)?.[1],

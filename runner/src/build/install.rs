@@ -169,11 +169,14 @@ async fn read_total(channel: UnixStream, total: &OnceLock<u64>) -> Infallible {
 }
 
 pub(super) fn matches(patterns: &[String], path: &RepoPath) -> bool {
-    let name = path.name();
-    patterns.iter().any(|pattern| match pattern.split_once('*') {
+    let fits = |pattern: &str, name: &[u8]| match pattern.split_once('*') {
         Some((start, end)) => {
             name.strip_prefix(start.as_bytes()).is_some_and(|rest| rest.ends_with(end.as_bytes()))
         }
-        None => name == pattern,
+        None => name == pattern.as_bytes(),
+    };
+    patterns.iter().any(|pattern| {
+        let mut names = path.as_bytes().rsplit(|byte| *byte == b'/');
+        pattern.rsplit('/').all(|part| names.next().is_some_and(|name| fits(part, name)))
     })
 }

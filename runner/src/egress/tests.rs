@@ -31,6 +31,10 @@ async fn server(elsewhere: String) -> Server {
         std::future::ready(match request.uri().path() {
             "/npm/moved" => response.status(302).header(header::LOCATION, &elsewhere).body(String::new()),
             "/npm/denied" => response.status(401).body(login.to_owned()),
+            "/simple/a/" => {
+                response.body(format!("<a href='{elsewhere}a-1.whl'><a href='a-2.whl'><a href='a-3.zip'>"))
+            }
+            "/index/config.json" => response.body(serde_json::json!({"dl": elsewhere}).to_string()),
             _ => response.body("content".to_owned()),
         })
     });
@@ -44,8 +48,11 @@ async fn server(elsewhere: String) -> Server {
 
 async fn ask(npmrc: &str, line: &str, host: SocketAddr) -> String {
     let environment = Environment::from([("TOKEN".into(), "s3cret".into())]);
-    let egress =
-        Egress { upstream: Upstream::Npm(Npm::from_npmrc(npmrc, &environment).unwrap()), fetched: 0.into() };
+    let upstream = Upstream::Npm(Npm::from_npmrc(npmrc, &environment).unwrap());
+    exchange(&Egress { upstream, fetched: 0.into() }, line, host).await
+}
+
+async fn exchange(egress: &Egress, line: &str, host: SocketAddr) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
     socket
@@ -115,4 +122,35 @@ async fn the_operators_own_proxy_is_used() {
     ask(&format!("{npmrc}\nnoproxy=127.0.0.1"), "GET /b", proxy.address).await;
     assert_eq!(*proxy.seen.lock().unwrap(), [format!("http://{}/a none", registry.address)]);
     assert_eq!(*registry.seen.lock().unwrap(), ["/b none"]);
+}
+
+#[tokio::test]
+async fn pip_and_cargo_get_only_packages_and_only_from_their_registry() {
+    let other = server(String::new()).await;
+    let (at, registry) = (other.address, server(format!("http://{}/", other.address)).await);
+    let environment = Environment::from([
+        ("PIP_INDEX_URL".into(), format!("http://me:pw@{}/simple", registry.address)),
+        ("CARGO_SOURCE_CRATES_IO_REPLACE_WITH".into(), "ours".into()),
+        ("CARGO_REGISTRIES_OURS_INDEX".into(), format!("sparse+http://{}/index", registry.address)),
+        ("CARGO_REGISTRIES_OURS_TOKEN".into(), "s3cret".into()),
+    ]);
+    for (kind, passed, refused) in [
+        (Registry::Pypi, ["/a/", "/a/a-2.whl"], ["/a/a-1.whl", "/a/a-3.zip", "/+api/", "/a/b/"]),
+        (Registry::Crates, ["/config.json", "/1/a"], ["/files/a/1/0.crate", "/api/v1/me", "/me", "/1/../a"]),
+    ] {
+        let egress = Egress::to(kind, &environment).await.unwrap();
+        for (paths, status) in [(&passed[..], "HTTP/1.1 200"), (&refused, "HTTP/1.1 403")] {
+            for path in paths {
+                let answer = exchange(&egress, &format!("GET {path}"), at).await;
+                assert!(answer.starts_with(status), "{path}: {answer}");
+            }
+        }
+    }
+    let (pip, cargo) = (["", "a-2.whl"], ["1/a", "config.json"]);
+    let expected = [
+        pip.map(|file| format!("/simple/a/{file} Basic bWU6cHc=")),
+        cargo.map(|file| format!("/index/{file} s3cret")),
+    ];
+    assert_eq!(*registry.seen.lock().unwrap(), expected.concat());
+    assert!(other.seen.lock().unwrap().is_empty());
 }

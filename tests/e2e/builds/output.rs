@@ -38,7 +38,7 @@ fn a_symlink_in_the_output_is_not_served() {
     }
 
     let whole = format!("fs.rmSync('dist', {{ recursive: true }}); fs.symlinkSync({folder:?}, 'dist');");
-    assert_has(&failed(&daemon, &after(&job, &whole)), &["no output folder"]);
+    assert_has(&failed(&daemon, &after(&job, &whole)), &["left no folder"]);
 }
 
 #[test]

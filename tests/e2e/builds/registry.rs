@@ -47,10 +47,9 @@ fn no_install_script_runs_and_no_credential_reaches_a_sandbox_a_log_or_the_layer
     logs += &succeeded(&daemon, &send(&job, json!([update("a.txt", "changed")])));
     let seen = job.preview("/").json;
     assert_eq!(seen["vite"], "dist,package.json");
-    assert_eq!(
-        seen["env"].as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["HOME", "NO_COLOR", "PATH", "PATH_BASE", "PORT"]
-    );
+    let mut variables: Vec<_> = seen["env"].as_object().unwrap().keys().collect();
+    variables.sort();
+    assert_eq!(variables, ["HOME", "NO_COLOR", "PATH", "PATH_BASE", "PORT"]);
 
     let repo = repo_needing(json!({"unknown": "1"}), &[]);
     let project = daemon.add(&repo);
