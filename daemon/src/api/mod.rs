@@ -133,7 +133,8 @@ async fn guard(
         "project" => value.parse().ok().map(Subject::Project),
         _ => None,
     });
-    let writes = !request.method().is_safe();
+    let dry_run = operation == Operation::ConfigureProject && request.uri().query() == Some("dryRun=true");
+    let writes = !request.method().is_safe() && !dry_run;
     let handle = async move {
         let mut response = next.run(request).await;
         response.extensions_mut().remove::<Error>().map_or(Ok(response), Err)

@@ -40,18 +40,21 @@ impl Coordinator {
         let reason = given("overrideReason", approval.override_reason)?;
 
         let rebuilds = approval.refresh && scope_moved(&job, &tip).await?;
-        let refusal =
-            self.builds_refusal(&job).await?.filter(|it| !(rebuilds && it.code == Code::BuildsPending));
-        if let Some(refusal) = &refusal {
-            let reason = reason.ok_or_else(|| refusal.clone())?;
-            transition.note("override_builds", format!("{reason} ({refusal})"));
+        let mut waits = false;
+        match (self.builds_refusal(&job).await?, reason) {
+            (Some(refusal), Some(reason)) => {
+                transition.note("override_builds", format!("{reason} ({refusal})"))
+            }
+            (Some(pending), None) if approval.refresh && pending.code == Code::BuildsPending => waits = true,
+            (Some(refusal), None) => return Err(refusal),
+            // An override is for this very snapshot, so only an approval without one waits for those ahead of it.
+            (None, _) => {
+                let others = self.store.approved_jobs(&job.project).await?;
+                waits = approval.refresh
+                    && others.iter().any(|other| other.branch == job.branch && other.id != *id);
+            }
         }
-        // An override is for this very snapshot, which would not outlast the jobs ahead of it.
-        let others = self.store.approved_jobs(&job.project).await?;
-        let queues = approval.refresh
-            && refusal.is_none()
-            && others.iter().any(|it| it.branch == job.branch && it.id != *id);
-        if !rebuilds && !queues {
+        if !rebuilds && !waits {
             match self.land(&mut transition, &tip, &approved).await {
                 Err(moved) if moved.code == Code::TargetChanged && approval.refresh => (),
                 landed => return Ok(self.show_job(landed.map(|()| transition.release())?).await),

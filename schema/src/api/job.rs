@@ -79,7 +79,7 @@ pub struct Approval {
     pub message: Option<String>,
     /// Lands although the snapshot's builds have not passed. It goes into the audit trail.
     pub override_reason: Option<String>,
-    /// If the scope has moved: refreshes the job and, if its diff is the same and its builds pass, lands it.
+    /// Refreshes the job if its scope has moved, and lands it once its builds pass, if its diff is the same.
     #[serde(default)]
     pub refresh: bool,
 }
