@@ -1,6 +1,6 @@
 //! The reference pages are what the binary says of itself. `UPDATE_DOCS=1` writes them anew.
 
-use std::{env, fs, path::Path};
+use std::{env, fs, path::Path, process::Command};
 
 use anteroom_tests::{Daemon, Installation};
 
@@ -55,4 +55,18 @@ fn check(name: &str, generated: String) {
     }
     let current = fs::read_to_string(file).unwrap() == generated;
     assert!(current, "docs/{name} is out of date: run `UPDATE_DOCS=1 cargo test --test reference`");
+}
+
+#[test]
+fn every_test_that_the_security_page_names_exists() {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let page = fs::read_to_string(top.join("docs/security.md")).unwrap();
+    let promises: Vec<_> = page.lines().filter(|line| line.starts_with("| **")).collect();
+    assert_eq!(promises.len(), 8);
+    for name in promises.iter().flat_map(|row| row.split('`')).filter(|word| word.contains('_')) {
+        let mut grep = Command::new("grep");
+        let found =
+            grep.args(["-rqF", &format!("fn {name}("), "tests/e2e"]).current_dir(&top).status().unwrap();
+        assert!(found.success(), "there is no test {name}");
+    }
 }
