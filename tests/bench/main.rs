@@ -1,8 +1,12 @@
 //! The benchmark. Each row times Anteroom through REST, with every protection on, taking turns with the same
 //! work done by hand with none.
 
+mod gateway;
+mod pages;
 mod preview;
 mod repository;
+mod sandbox;
+mod transport;
 
 use std::time::{Duration, Instant};
 
@@ -10,14 +14,25 @@ use anteroom_tests::{Daemon, Installation};
 
 type Measure = fn(&Daemon) -> Rounds;
 
-const ROWS: [(&str, &str, Measure); 7] = [
+const ROWS: &[(&str, &str, Measure)] = &[
     ("create a job, 6,000 files", "`git worktree add`", repository::create_job),
     ("one-file patch, 6,000 files", "write, `git add`, `git commit`, synced", repository::patch),
     ("landing into a checkout, 6,000 files", "`git merge --ff-only`, synced", repository::landing),
     ("first mirror, 6,000 files", "`git clone --bare --depth 1`", repository::first_mirror),
+    ("refresh, 6,000 files", "`git merge`, synced", repository::refresh),
+    ("diff of 100 files in 6,000", "`git diff`", repository::diff),
+    ("clone of a job, 6,000 files", "`git http-backend` behind nginx", transport::clone),
+    ("push to a job, 6,000 files", "`git http-backend` behind nginx", transport::push),
     ("patch to served preview, edits 2 s apart", "`vite build`", preview::template),
     ("patch to served preview, 500 components", "`vite build`", preview::many_components),
-    ("patch to served preview, back to back", "`vite build`", preview::back_to_back),
+    ("patch to served preview, 8 back to back", "`vite build`", preview::back_to_back),
+    ("patch to hot-reload message", "`vite build`", sandbox::hot_reload),
+    ("sandbox start", "bubblewrap", sandbox::start),
+    ("gateway, requests for a file", "nginx", gateway::files),
+    ("gateway, requests to a server", "nginx `proxy_pass`", gateway::server),
+    ("first diff lines, 5,000 files", "the same text as a file in Chromium", pages::many_files),
+    ("first diff lines, 50,000 lines", "the same text as a file in Chromium", pages::long_file),
+    ("first log lines, 4 MiB", "the same text as a file in Chromium", pages::long_log),
 ];
 
 /// Anteroom's time and the peer's, for each round.
@@ -27,7 +42,7 @@ fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     println!("| work | median | p95 | peer | its median | its p95 | times as fast |");
     println!("| --- | ---: | ---: | --- | ---: | ---: | ---: |");
-    for (work, peer, measure) in ROWS {
+    for (work, peer, measure) in ROWS.iter().copied() {
         if words.is_empty() || words.iter().any(|word| work.contains(word)) {
             let (ours, theirs): (Vec<_>, Vec<_>) =
                 measure(&Installation::default().start(&["up"])).0.into_iter().unzip();

@@ -10,20 +10,26 @@ use crate::{Rounds, time};
 const PAUSE: Duration = Duration::from_secs(2);
 
 pub fn template(daemon: &Daemon) -> Rounds {
-    measure(daemon, 0, PAUSE)
+    measure(daemon, 0, Pace::Apart)
 }
 
 pub fn many_components(daemon: &Daemon) -> Rounds {
-    measure(daemon, 500, PAUSE)
+    measure(daemon, 500, Pace::Apart)
 }
 
 pub fn back_to_back(daemon: &Daemon) -> Rounds {
-    measure(daemon, 0, Duration::ZERO)
+    measure(daemon, 0, Pace::BackToBack)
 }
 
-/// Each round makes three edits `pause` apart and times the last, so it meets what the earlier ones left running.
-/// The peer then has the machine to itself.
-fn measure(daemon: &Daemon, components: usize, pause: Duration) -> Rounds {
+enum Pace {
+    /// One edit is timed, and meets what the one before it left running.
+    Apart,
+    /// A whole run is timed, as its first edit alone would find a warm sandbox.
+    BackToBack,
+}
+
+/// The peer has the machine to itself.
+fn measure(daemon: &Daemon, components: usize, pace: Pace) -> Rounds {
     let project = daemon.template();
     let target = project.target();
     add_components(&target, components);
@@ -32,24 +38,23 @@ fn measure(daemon: &Daemon, components: usize, pause: Duration) -> Rounds {
     Ran::of(Command::new("npm").arg("ci").current_dir(&twin.path), "").ok();
 
     let editor = Editor::new(project.job());
-    Rounds::of(12, |round| {
-        for earlier in 0..2 {
-            editor.edit(&format!("edit {round}.{earlier}"));
-            sleep(pause);
-        }
-        let mark = format!("timed edit {round}.");
-        let ours = time(|| editor.edit(&mark));
+    let (rounds, edits) = match pace {
+        Pace::Apart => (12, 1),
+        Pace::BackToBack => (4, 8),
+    };
+    Rounds::of(rounds, |round| {
+        editor.edit(&format!("edit before {round}."));
+        sleep(PAUSE);
+        let marks: Vec<_> = (0..edits).map(|edit| format!("timed edit {round}.{edit}.")).collect();
+        let ours = time(|| marks.iter().for_each(|mark| editor.edit(mark)));
         editor.job.finished("check");
         sleep(PAUSE);
-        let theirs = time(|| {
-            twin.write("src/mark.ts", marked(&mark));
-            Ran::of(
-                Command::new(twin.path.join("node_modules/.bin/vite")).arg("build").current_dir(&twin.path),
-                "",
-            )
-            .ok()
-        });
-        (ours, theirs)
+        let by_hand = |mark: &String| {
+            twin.write("src/mark.ts", marked(mark));
+            let vite = twin.path.join("node_modules/.bin/vite");
+            Ran::of(Command::new(vite).arg("build").current_dir(&twin.path), "").ok();
+        };
+        (ours, time(|| marks.iter().for_each(by_hand)))
     })
 }
 

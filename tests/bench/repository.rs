@@ -1,6 +1,7 @@
 //! Rows that are about git: a repository of 6,000 source files, and a twin of it for the peer.
 
 use anteroom_tests::*;
+use reqwest::Method;
 
 use crate::{Rounds, time};
 
@@ -39,6 +40,33 @@ pub fn landing(daemon: &Daemon) -> Rounds {
         let ours = time(|| job.reviewer.post(&job.route("/approve"), approval).ok());
         (ours, time(|| twin.git(&["merge", "-q", "--ff-only", "change"])))
     })
+}
+
+pub fn refresh(daemon: &Daemon) -> Rounds {
+    let (repo, twin) = (large(), large());
+    let job = daemon.add(&repo).job();
+    job.patch(json!([create("mine.ts", "")])).ok();
+    twin.git(&["switch", "-q", "-c", "change"]);
+    commit(&twin, "mine.ts", "");
+    Rounds::of(30, |round| {
+        let (path, content) = edited(round);
+        commit(&repo, &path, &content);
+        twin.git(&["switch", "-q", "main"]);
+        commit(&twin, &path, &content);
+        twin.git(&["switch", "-q", "change"]);
+        (time(|| job.act("refresh").ok()), time(|| twin.git(&["merge", "-q", "--no-edit", "main"])))
+    })
+}
+
+pub fn diff(daemon: &Daemon) -> Rounds {
+    let (repo, twin) = (large(), large());
+    let job = daemon.add(&repo).job();
+    let edits: Vec<_> = (0..100).map(edited).collect();
+    job.patch(edits.iter().map(|(path, content)| update(path, content)).collect()).ok();
+    edits.iter().for_each(|(path, content)| twin.write(path, content));
+    twin.git(&["commit", "-qam", "A change"]);
+    let export = || job.author.request(Method::GET, &job.route("/diff")).header("Accept", "text/x-diff");
+    Rounds::of(40, |_| (time(|| Reply::to(export()).ok()), time(|| twin.git(&["diff", "HEAD~", "HEAD"]))))
 }
 
 pub fn first_mirror(daemon: &Daemon) -> Rounds {
