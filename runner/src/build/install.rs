@@ -19,9 +19,11 @@ use tokio::{
 };
 
 use super::{
-    Build, summary,
+    Build,
+    plan::Plan,
+    summary,
     tree::{Tree, native},
-    workspace::{Plan, TREE, Workspace},
+    workspace::{TREE, Workspace},
 };
 use crate::{
     blocking,

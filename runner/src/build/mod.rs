@@ -3,8 +3,10 @@
 mod artifact;
 pub(crate) mod install;
 pub(crate) mod log;
+mod plan;
 mod resolve;
 mod spares;
+mod steps;
 mod summary;
 pub(crate) mod tree;
 pub(crate) mod workspace;
@@ -16,32 +18,23 @@ use std::{
 
 use anteroom_schema::{
     Code, Digest, Error, ObjectId, Result,
-    artifact::Artifact,
-    build::{BuildKind, Usage},
+    build::Usage,
     worker::{File, Lease, Manifest, Outcome, Report},
 };
 use quick_cache::sync::Cache;
 
-use self::{
-    install::Needs,
-    log::Log,
-    spares::Spares,
-    tree::Tree,
-    workspace::{Plan, Workspace},
-};
+use self::{install::Needs, log::Log, plan::Plan, spares::Spares, tree::Tree, workspace::Workspace};
 use crate::{
     Environment,
     cache::{self, Blobs, Layers},
     link::Remote,
     queue::Queue,
-    sandbox::{self, Priority},
+    sandbox,
     toolchain::Toolchain,
 };
 
 /// Of manifests, and of toolchains.
 const CACHED: usize = 16;
-/// The build of a recipe whose output is among the project's files already.
-const NOTHING: [&str; 3] = ["/bin/sh", "-c", ":"];
 
 /// What a worker keeps from one build to the next.
 pub struct Engine {
@@ -148,88 +141,6 @@ impl Build<'_> {
     pub async fn plan(&self, needs: &Needs, command: &[String]) -> Result<Plan> {
         let layer = self.layer(needs).await?;
         Ok(Plan::build(self.lease, command, needs, layer.as_ref(), &self.engine.blobs))
-    }
-
-    /// `None` if the daemon had the result already.
-    async fn outcome(&self) -> Result<Option<Outcome>> {
-        let Self { queue, lease, .. } = *self;
-        let (tree, needs) = self.prepare().await?;
-        let artifact = match lease.kind {
-            BuildKind::Dependencies => return self.resolve(&tree, &needs).await.map(Some),
-            BuildKind::Release => {
-                if !lease.recipe.check.is_empty() {
-                    self.check(&tree, &needs).await?;
-                }
-                Some(self.artifact(&tree, &needs).await?)
-            }
-            kind => {
-                let inputs = Digest::of_json(&(&needs.key, &lease.path_base, &lease.missing_lfs));
-                let changed = self.fetch(tree.changes.values().flatten().cloned().collect());
-                let (reused, fetched) = tokio::join!(queue.reuse(&lease.id, inputs), changed);
-                if reused? {
-                    return Ok(None);
-                }
-                fetched?;
-                match kind {
-                    BuildKind::Check => self.check(&tree, &needs).await.map(|()| None)?,
-                    _ => Some(self.artifact(&tree, &needs).await?),
-                }
-            }
-        };
-        Ok(Some(Outcome::Succeeded { artifact }))
-    }
-
-    async fn check(&self, tree: &Tree, needs: &Needs) -> Result<()> {
-        let mut plan = self.plan(needs, &self.lease.recipe.check).await?;
-        plan.spec.priority = Priority::Low;
-        self.execute(BuildKind::Check, &mut self.workspace(&plan, tree).await?, needs).await
-    }
-
-    async fn artifact(&self, tree: &Tree, needs: &Needs) -> Result<Artifact> {
-        let Self { queue, lease, .. } = *self;
-        let recipe = &lease.recipe;
-        let command = if recipe.build.is_empty() { &NOTHING.map(String::from)[..] } else { &recipe.build };
-        let mut plan = self.plan(needs, command).await?;
-        if !recipe.has_artifact() {
-            return Ok(Artifact::default());
-        }
-        if recipe.warm && lease.kind == BuildKind::Preview {
-            plan = plan.warmed(lease, needs);
-        }
-        let mut workspace = self.workspace(&plan, tree).await?;
-        if plan.warm {
-            self.next.get_or_init(|| (plan, tree.base.clone()));
-            workspace.tell(&lease.path_base).await;
-        }
-        self.execute(lease.kind, &mut workspace, needs).await?;
-        self.log.close();
-        artifact::upload(workspace.files(), queue, lease).await
-    }
-
-    async fn execute(&self, kind: BuildKind, workspace: &mut Workspace, needs: &Needs) -> Result<()> {
-        let warm = workspace.is_warm();
-        let start = if warm { "warm" } else { "cold" };
-        self.log.say(&format!("Running the {kind} build in a {start} sandbox ({})", needs.toolchain.version));
-        workspace.go().await?;
-        if !warm {
-            // Builds are coming faster than sandboxes warm up, and a cold one leaves a core idle.
-            self.warm_next();
-        }
-        let ran = workspace.finish(&self.log).await?;
-        self.count(ran.usage);
-        match summary::of_failure(&ran, &self.log, &self.lease.recipe.problems, &self.lease.root) {
-            Some(summary) => Err(Error::new(Code::BuildsFailed, summary, "")),
-            None => Ok(()),
-        }
-    }
-
-    fn count(&self, more: Usage) {
-        let mut usage = self.usage.lock().expect("no holder panics");
-        *usage = Usage {
-            wall_ms: usage.wall_ms + more.wall_ms,
-            cpu_ms: usage.cpu_ms + more.cpu_ms,
-            peak_memory_bytes: usage.peak_memory_bytes.max(more.peak_memory_bytes),
-        };
     }
 
     pub async fn fetch(&self, files: Vec<File>) -> Result<()> {

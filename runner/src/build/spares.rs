@@ -10,7 +10,7 @@ use std::{
 use anteroom_schema::{Digest, Result, limits::MIB, worker::Manifest};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::workspace::{Plan, Workspace};
+use super::{plan::Plan, workspace::Workspace};
 use crate::sandbox::Priority;
 
 /// Memory of all spares together. Each counts as its tree and one idle process.

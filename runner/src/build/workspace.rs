@@ -2,17 +2,15 @@
 //! here in the same order, which is why warm and cold give the same bytes.
 
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use anteroom_schema::{
-    Digest, RepoPath, Result,
+    RepoPath, Result,
     build::Usage,
     limits::Limits,
-    recipe::PORT,
     worker::{Lease, Manifest},
 };
 use futures_util::FutureExt;
@@ -23,36 +21,21 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    install::Needs,
     log::Log,
     past_limit,
+    plan::Plan,
     tree::{Changes, native},
 };
 use crate::{
     blocking,
-    cache::{Blobs, Layer},
-    sandbox::{self, Ending, Files, Priority, Sandbox, Spec, Streams},
-    toolchain::Toolchain,
+    cache::Blobs,
+    sandbox::{self, Ending, Files, Priority, Sandbox, Streams},
 };
 
 /// Folders of the sandbox's `/work`.
 pub const TREE: &str = "tree";
 pub const OUTPUT: &str = "output";
 pub const SCRIPTS: &str = "recipe";
-
-const PATH_BASE: &str = "PATH_BASE";
-
-/// All that a sandbox is before it gets a tree's files.
-#[derive(Clone)]
-pub struct Plan {
-    /// Plans with one key give sandboxes that can stand in for each other.
-    pub key: Digest,
-    /// The command starts at once, and waits for [`Workspace::go`].
-    pub warm: bool,
-    pub spec: Spec,
-    scripts: BTreeMap<String, String>,
-    blobs: Blobs,
-}
 
 pub struct Workspace {
     plan: Plan,
@@ -87,73 +70,6 @@ pub struct Ran {
     /// The exit code, or what stopped the command.
     pub ending: Result<i32>,
     pub usage: Usage,
-}
-
-impl Plan {
-    pub fn build(
-        lease: &Lease,
-        command: &[String],
-        needs: &Needs,
-        layer: Option<&Layer>,
-        blobs: &Blobs,
-    ) -> Self {
-        let Lease { recipe, env, .. } = lease;
-        let mut plan = Self::new(lease, command, &needs.toolchain, blobs);
-        let spec = &mut plan.spec;
-        let tree = Path::new(sandbox::WORK).join(TREE);
-        let mut path = spec.env["PATH"].clone();
-        if let Some(layer) = layer {
-            spec.mounts.extend(layer.mounts(&tree, &recipe.install));
-            for folder in spec.folder.ancestors().take_while(|folder| folder.starts_with(&tree)) {
-                path +=
-                    &format!(":{}/{}/{}", folder.display(), recipe.install.folder, recipe.install.programs);
-            }
-        }
-        spec.env.extend(env.clone());
-        let fixed = [("PATH", path), ("PORT", PORT.to_string()), (PATH_BASE, lease.path_base.clone())];
-        spec.env.extend(fixed.map(|(name, value)| (name.into(), value)));
-        plan.keyed(lease, needs)
-    }
-
-    /// A path base may be one build's alone, so a warm command is told it later.
-    pub fn warmed(mut self, lease: &Lease, needs: &Needs) -> Self {
-        self.warm = true;
-        self.spec.env.remove(PATH_BASE);
-        self.keyed(lease, needs)
-    }
-
-    /// For a command that reaches the egress proxy.
-    pub fn online(lease: &Lease, command: &[String], needs: &Needs, blobs: &Blobs) -> Self {
-        let mut plan = Self::new(lease, command, &needs.toolchain, blobs);
-        plan.spec.listen = Some(crate::egress::PORT);
-        plan.spec
-            .env
-            .insert("ANTEROOM_REGISTRY".into(), format!("http://127.0.0.1:{}/", crate::egress::PORT));
-        plan
-    }
-
-    fn keyed(self, lease: &Lease, needs: &Needs) -> Self {
-        let (Lease { project, recipe, limits, .. }, Spec { command, env, .. }) = (lease, &self.spec);
-        Self { key: Digest::of_json(&(project, recipe, limits, command, env, &needs.key)), ..self }
-    }
-
-    fn new(lease: &Lease, command: &[String], toolchain: &Toolchain, blobs: &Blobs) -> Self {
-        let mut env = toolchain.env.clone();
-        env.insert("HOME".into(), sandbox::HOME.into());
-        env.extend(lease.recipe.env.clone());
-        let mut folder = PathBuf::from_iter([sandbox::WORK, TREE]);
-        folder.extend(lease.root.path().map(native));
-        let spec = Spec {
-            limits: lease.limits.clone(),
-            mounts: toolchain.mounts.clone(),
-            env,
-            folder,
-            command: command.to_vec(),
-            ..Spec::default()
-        };
-        let scripts = lease.recipe.scripts.clone();
-        Self { key: toolchain.digest.clone(), warm: false, spec, scripts, blobs: blobs.clone() }
-    }
 }
 
 impl Workspace {
