@@ -5,7 +5,11 @@ use std::{fs, process::Command};
 use anteroom_tests::*;
 use reqwest::Method;
 
-use crate::gateway::{Visit, apps::served, publish, site};
+use crate::gateway::{
+    Visit,
+    apps::{Backend, review, served},
+    publish, site,
+};
 
 const RELEASES: &str = "/projects/app/releases";
 
@@ -74,15 +78,18 @@ fn a_release_is_private_stays_as_it_is_and_can_be_gone_back_to() {
 
 #[test]
 fn a_release_is_built_afresh_with_its_own_variables_and_must_pass_its_checks() {
-    let daemon = Daemon::start();
+    let (daemon, backend) = (Daemon::start(), Backend::start());
     let build = "fs.mkdirSync('dist'); const { ONLY_PREVIEW, STAGE } = process.env; \
                  const seen = [ONLY_PREVIEW, STAGE, fs.existsSync('stand-in.txt'), crypto.randomUUID()]; \
                  fs.writeFileSync('dist/seen.json', JSON.stringify(seen));";
-    let check = "if (fs.existsSync('fault.txt')) throw new Error('the check found a fault')";
+    let check = "if (fs.existsSync('fault.txt')) console.error('the check found a fault'), process.exit(1)";
     let config = json!({
         "recipe": {"toolchain": "node", "build": ["node", "-e", build], "check": ["node", "-e", check], "output": "dist"},
-        "preview": {"env": {"ONLY_PREVIEW": "1", "STAGE": "preview"}, "files": {"stand-in.txt": ""}},
-        "release": {"env": {"STAGE": "release"}},
+        "preview": {
+            "env": {"ONLY_PREVIEW": "1", "STAGE": "preview"}, "files": {"stand-in.txt": ""},
+            "proxy": {"/test": backend.url},
+        },
+        "release": {"env": {"STAGE": "release"}, "proxy": {"/live": backend.url}},
     });
     let repo = Repo::new(&[("a.txt", "a")]);
     let project = daemon.add_with(json!({"repo": repo.path, "config": config}));
@@ -93,11 +100,13 @@ fn a_release_is_built_afresh_with_its_own_variables_and_must_pass_its_checks() {
     assert_eq!(seen.as_array().unwrap()[..3], [json!(null), json!("release"), json!(false)]);
     assert_ne!(seen[3], again[3]);
     assert!(text(&first["toolchain"]).to_lowercase().contains("node"), "{first}");
+    assert_eq!(["/live/echo", "/test/echo"].map(|path| open(&daemon, &[]).get(path).status), [200, 404]);
 
     repo.commit(&[("fault.txt", "")]);
     daemon.run(&["release", "publish"]).fails("the check found a fault");
     let failed = project.reviewer.get(&format!("{RELEASES}/3")).ok();
     assert_eq!((&failed["status"], &failed["url"]), (&json!("failed"), &json!(null)));
+    assert!(!failed.to_string().contains("fault"), "the cause is for admins: {failed}");
     project.reviewer.post(&format!("{RELEASES}/3/activate"), json!({})).refused(409, "builds_failed");
     assert_eq!(&open(&daemon, &[]).get("/seen.json").ok(), again);
 }
@@ -149,4 +158,14 @@ fn a_released_server_runs_and_keeps_its_log_from_the_public() {
     assert_eq!(anyone.send(Method::DELETE, "/echo", &[]).ok()["method"], "DELETE");
     let crash = anyone.get("/crash").refused(503, "unavailable");
     assert!(!crash.to_string().contains("fell over"), "{crash}");
+}
+
+#[test]
+fn the_pages_share_a_preview_and_publish_and_roll_back_a_release() {
+    let daemon = Daemon::start();
+    let (_repo, project) = site(&daemon, json!({}));
+    let job = project.job().submit(json!([update("index.html", "<h1>The new site</h1>")]));
+    job.finished("preview");
+    review("publishing.js", &daemon, &job, json!({"adminLoginUrl": daemon.login_url}));
+    assert_eq!(release(&daemon, &["show", "2"])["commit"], job.get()["landedCommit"]);
 }

@@ -70,6 +70,13 @@ export const webhooksQuery = (name: string) => ofProject<api.Webhook>(name, `/pr
 export const tokensQuery = (name: string) => ofProject<api.Token>(name, "/tokens");
 export const projectAuditQuery = (name: string) =>
   ofProject<api.AuditEvent>(name, "/audit", { project: name });
+export const sharesQuery = ({ project, id }: api.Job) => ofProject<api.Share>(project, `/jobs/${id}/shares`);
+
+export const releasesQuery = (name: string) =>
+  queryOptions({
+    ...ofProject<api.Release>(name, `/projects/${name}/releases`),
+    refetchInterval: ({ state }) => state.data?.[0]?.status === "building" && 1000,
+  });
 
 export const jobsQuery = (filter: Query) =>
   infiniteQueryOptions({

@@ -23,9 +23,17 @@ const WIDTHS = [
   { value: 1280, label: "Desktop" },
 ];
 
-type Props = { job: Job; snapshotId: string; baseId: string; builds: Build[]; baseBuilds: Build[] };
+type Props = {
+  job: Job;
+  snapshotId: string;
+  baseId: string;
+  builds: Build[];
+  baseBuilds: Build[];
+  /** Further tools for its bar. */
+  children: ReactNode;
+};
 
-export function Preview({ job, snapshotId, baseId, builds, baseBuilds }: Props) {
+export function Preview({ job, snapshotId, baseId, builds, baseBuilds, children }: Props) {
   const [width, setWidth] = useState(0);
   const [comparing, setComparing] = useState(false);
   const buildBase = useAction(keyOfJob(job.id));
@@ -49,6 +57,7 @@ export function Preview({ job, snapshotId, baseId, builds, baseBuilds }: Props) 
               Beside the base
             </label>
             <Choice label="Width" options={WIDTHS} value={width} choose={setWidth} />
+            {children}
           </>
         )}
       </header>

@@ -1,4 +1,4 @@
-// The page at `/projects/{project}`: what the project is and, for an admin, its settings and its audit trail.
+// The page at `/projects/{project}`: what the project is, its releases and, for an admin, its settings and its audit trail.
 
 import "./project.css";
 
@@ -18,10 +18,12 @@ import { PageLink, useParameters } from "../shell/navigation";
 import { Access } from "./Access";
 import { Config } from "./Config";
 import { HiddenFiles } from "./HiddenFiles";
+import { Releases } from "./Releases";
 import { Webhooks } from "./Webhooks";
 
 const SECTIONS: { value: string; label: string; Content: ComponentType<{ name: string }> }[] = [
   { value: "config", label: "Config", Content: Config },
+  { value: "releases", label: "Releases", Content: Releases },
   { value: "hidden", label: "Hidden files", Content: HiddenFiles },
   { value: "access", label: "Access", Content: Access },
   { value: "webhooks", label: "Webhooks", Content: Webhooks },
@@ -80,7 +82,10 @@ export function ProjectPage({ name }: { name: string }) {
           <Content name={name} />
         </>
       ) : (
-        <Notice tone="neutral" title="Only an admin can see and change this project's settings" />
+        <>
+          <Releases name={name} />
+          <Notice tone="neutral" title="Only an admin can see and change this project's settings" />
+        </>
       )}
     </div>
   );
