@@ -18,7 +18,7 @@ async function use(scope) {
   assert.equal(await scope.locator("body").evaluate(hearSocket), "hi");
 }
 
-// The certificate of a proxy in front is one that the test made, so the login takes a context that accepts it.
+// A proxy in front has a certificate that the test made, so the login takes a context that accepts it.
 const { loginUrl } = facts;
 facts.loginUrl = "about:blank";
 

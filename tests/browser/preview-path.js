@@ -1,4 +1,4 @@
-// In path mode all previews share a host, so each page gets an opaque origin, and must still load its own files.
+// In path mode previews share a host, so a page gets an opaque origin, and must still load its own files.
 
 import assert from "node:assert/strict";
 

@@ -1,5 +1,5 @@
-// A single-page app, opened at its build's origin and then at its job's. It fetches from a host that the project
-// does not list, and throws.
+// A single-page app, opened at its build's origin and then at its job's. It fetches from a host that the
+// project does not list, and throws.
 
 import assert from "node:assert/strict";
 
@@ -25,7 +25,10 @@ await inChromium(async (blank) => {
     await page.goto((await asAuthor(`${job}/preview`, link)).url);
     await page.goto(new URL("/settings/profile", page.url()).href);
     await sees(page, "Route /settings/profile");
-    assert.deepEqual(await page.evaluate(() => [document.compatMode, document.scripts.length]), ["CSS1Compat", 1]);
+    assert.deepEqual(await page.evaluate(() => [document.compatMode, document.scripts.length]), [
+      "CSS1Compat",
+      1,
+    ]);
   }
 
   await open({ buildId: facts.buildId });

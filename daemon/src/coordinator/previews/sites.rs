@@ -141,7 +141,7 @@ impl Coordinator {
             && let Some(content) = self.content(&build).await?
         {
             let config = &self.rules(&release.project).await?.row.config;
-            let site = site(content, build.label, config, (&[], &BTreeMap::new()));
+            let site = site(content, build.label, config, (&config.release.connect, &config.release.proxy));
             let audience = if release.public { Audience::Anyone } else { Audience::Linked(Vec::new()) };
             return Ok(Some(Showing { site: Arc::new(site), audience }));
         }

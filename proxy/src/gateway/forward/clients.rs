@@ -31,6 +31,7 @@ use crate::{Previews, Server};
 const KEEP_IDLE: Duration = Duration::from_millis(1500);
 /// A server takes a limited number of connections, and sockets need some of them.
 const MOST_IDLE: usize = 64;
+const CRASH_PAUSES_MS: [u64; 5] = [10, 40, 200, 750, 2000];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Clients<P> {
@@ -82,8 +83,11 @@ impl<P: Previews> Clients<P> {
                     .map_or(Ok(()), Err)?,
             }
         }
-        // If the request killed the server, this says how.
-        self.previews.connect(server).await?;
+        // If the server has died, the worker's word of that comes a moment after the broken connection.
+        for pause in CRASH_PAUSES_MS {
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+            self.previews.connect(server).await?;
+        }
         Err(Error::new(
             Code::Unavailable,
             "the app closed the connection without an answer",
@@ -107,7 +111,7 @@ impl<P: Previews> Clients<P> {
 }
 
 fn backends(builder: reqwest::ClientBuilder) -> Result<reqwest::Client> {
-    let builder = builder.no_proxy().http1_only().redirect(reqwest::redirect::Policy::none());
+    let builder = builder.no_proxy().no_gzip().http1_only().redirect(reqwest::redirect::Policy::none());
     builder
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(KEEP_IDLE)
