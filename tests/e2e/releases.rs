@@ -136,18 +136,26 @@ fn an_applied_job_is_published_as_it_landed_and_downloads_as_a_tar() {
 }
 
 #[test]
-fn a_release_waits_for_a_worker_across_a_restart_and_one_builds_at_a_time() {
-    let mut daemon = Daemon::without_worker();
-    let (_repo, project) = site(&daemon, json!({}));
+fn one_release_builds_at_a_time_and_outlives_its_worker() {
+    let (daemon, repo) = (Daemon::without_worker(), Repo::new(&[("index.html", "A site")]));
+    let recipe =
+        json!({"toolchain": "node", "build": ["node", "-e", "setTimeout(() => {}, 3000)"], "output": "."});
+    let project = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": recipe}}));
+    daemon.admin.post(&format!("/builds/{}/cancel", text(&project.json["baseBuildId"])), json!({})).ok();
     let asked = project.reviewer.post(RELEASES, json!({}));
     assert_eq!((asked.status, &asked.json["status"]), (202, &json!("building")));
     project.reviewer.post(RELEASES, json!({})).refused(409, "builds_pending");
     project.reviewer.get(&format!("{RELEASES}/1/tar")).refused(409, "builds_pending");
 
-    daemon.restart();
+    let (build, worker) =
+        (format!("/builds/{}", text(&asked.json["buildId"])), Process::start(&mut daemon.worker()));
+    eventually("the build to start", || (daemon.admin.get(&build).ok()["status"] != "queued").then_some(()));
+    drop(worker);
     let _worker = Process::start(&mut daemon.worker());
-    daemon.admin.finished(&text(&asked.json["buildId"]));
-    assert_eq!(project.reviewer.items(RELEASES)[0]["active"], true);
+    eventually("the release to end", || {
+        (project.reviewer.items(RELEASES)[0]["status"] != "building").then_some(())
+    });
+    assert_eq!(open(&daemon, &[]).get("/").text(), "A site");
 }
 
 #[test]
