@@ -93,6 +93,9 @@ CREATE TABLE grants (
     id TEXT PRIMARY KEY,
     seq BIGINT NOT NULL,
     job TEXT NOT NULL,
+    mirror TEXT NOT NULL,
+    -- The grant as a list shows it, without its hunks and operations.
+    listed TEXT NOT NULL,
     record TEXT NOT NULL
 );
 CREATE INDEX grants_by_job ON grants (job, seq);

@@ -108,6 +108,11 @@ impl Error {
         )
     }
 
+    /// Whether the machine or the target is at fault, and not the request, so that trying again may help.
+    pub fn is_fault(&self) -> bool {
+        self.code.http_status() >= 500 || self.code == Code::InvalidRepository
+    }
+
     /// For a job whose creation did not finish.
     pub fn no_snapshot() -> Self {
         Self::new(

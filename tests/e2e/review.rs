@@ -230,7 +230,7 @@ fn jobs_are_filtered_and_searched() {
 
 #[test]
 fn a_named_reviewer_logs_in_by_link_and_logins_and_tokens_expire() {
-    let daemon = Installation::default().settings("session_seconds = 2").start(&["up", "--no-worker"]);
+    let daemon = Installation::default().settings("session_seconds = 5").start(&["up", "--no-worker"]);
     let project = daemon.add(&Repo::new(&[("a.ts", "")]));
     project.reviewer.post("/login-links", json!({"reviewer": "someone else"})).refused(403, "forbidden");
     let browser = visitor();
@@ -246,9 +246,15 @@ fn a_named_reviewer_logs_in_by_link_and_logins_and_tokens_expire() {
         (&me["name"], &me["role"], &me["project"]),
         (&json!("design team"), &json!("reviewer"), &json!("app"))
     );
+    let csrf = text(&Reply::to(browser.get(format!("{}/csrf", daemon.url))).ok()["token"]);
+    let renewal = browser.post(format!("{}/api/v1/login-links", daemon.url)).header("Origin", &daemon.url);
+    assert!(
+        text(&Reply::to(renewal.header("X-CSRF-Token", csrf)).refused(403, "forbidden")["detail"])
+            .contains("renew")
+    );
     assert_eq!(daemon.run(&["token", "list"]).ok().matches("design team").count(), 1);
 
-    let soon = Command::new("date").args(["-u", "-d", "+3 seconds", "+%FT%TZ"]).output().unwrap().stdout;
+    let soon = Command::new("date").args(["-u", "-d", "+5 seconds", "+%FT%TZ"]).output().unwrap().stdout;
     let brief = json!({"role": "reviewer", "expiresAt": String::from_utf8(soon).unwrap().trim()});
     let mut holder = daemon.admin.clone();
     holder.token = text(&daemon.admin.post("/tokens", brief.clone()).ok()["token"]);
@@ -301,4 +307,77 @@ fn a_webhook_is_signed_retried_and_outlives_a_restart() {
     assert_eq!(receive(&listener, &secret, 200).1["data"]["stage"], "discarded");
     daemon.admin.delete(&format!("/webhooks/{}", text(&webhook["id"]))).ok();
     assert!(daemon.admin.items("/projects/app/webhooks").is_empty());
+}
+
+#[test]
+fn no_commit_lands_that_review_did_not_show() {
+    let (daemon, repo) = (Daemon::without_worker(), Repo::new(&[("a.js", "first\n")]));
+    let project = daemon.add(&repo);
+
+    // The option is turned on after the job was submitted.
+    let job = project.job();
+    job.patch(json!([create("passing.js", "UNSEEN\n")])).ok();
+    let job = job.submit(json!([delete("passing.js"), create("b.js", "")]));
+    daemon.admin.put("/projects/app/config", json!({"landing": {"keep_snapshots": true}})).ok();
+    job.approve().ok();
+
+    // A snapshot that conflicts with the reviewed base does not conflict with the next one.
+    let job = project.job();
+    job.patch(json!([update("a.js", "UNSEEN\n")])).ok();
+    repo.commit(&[("a.js", "second\n")]);
+    job.act("refresh").ok();
+    let job = job.submit(json!([update("a.js", "second\n"), create("c.js", "")]));
+    assert!(!job.reviewer.get(&job.route("/commits")).text().contains("UNSEEN"));
+    repo.commit(&[("a.js", "first\n")]);
+    assert_eq!(job.approve_with(json!({"refresh": true})).ok()["stage"], "ready_for_code");
+    assert!(!repo.git(&["log", "-p"]).contains("UNSEEN"));
+
+    let plain = project.job();
+    plain.patch(json!([create("d.js", "")])).ok();
+    let plain = plain.submit(json!([create("e.js", "e\n")]));
+    repo.commit(&[("f.js", "")]);
+    assert_eq!(plain.approve_with(json!({"refresh": true})).ok()["stage"], "applied");
+}
+
+#[test]
+fn a_waiting_approval_gets_the_builds_that_it_waits_for() {
+    let (daemon, repo) = (Daemon::start(), Repo::new(&[("index.html", "<p>One</p>\n")]));
+    let project = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": "none"}}));
+    let job = project.job().submit(json!([update("index.html", "<p>Two</p>\n")]));
+    daemon.admin.put("/projects/app/config", json!({"recipe": "static"})).ok();
+    job.approve().refused(409, "builds_pending");
+    job.approve_with(json!({"refresh": true})).ok();
+    reach(&job, "applied");
+}
+
+#[test]
+fn a_job_survives_two_new_mirrors_at_once_and_its_author_learns_no_hidden_name() {
+    let (daemon, repo) = (Daemon::without_worker(), Repo::new(&[("a.ts", "")]));
+    let hidden = json!({"policy": {"hidden": ["payroll.json", "!.env.example"]}});
+    let project = daemon.add_with(json!({"repo": repo.path, "config": hidden}));
+    assert_eq!(
+        project.author.get("/projects/app").ok()["config"]["policy"]["hidden"],
+        json!(["!.env.example"])
+    );
+    let job = project.job();
+    job.patch(json!([update("a.ts", "mine")])).ok();
+    for _ in 0..3 {
+        daemon.admin.post("/projects/app/purge", json!({})).ok();
+        assert_eq!(job.file("a.ts").ok()["content"], "mine");
+    }
+}
+
+#[test]
+fn what_waits_in_a_job_is_bounded() {
+    let daemon = Daemon::without_worker();
+    let job = daemon.template().job();
+    let request = json!([{"op": "package_manifest_request", "add": {"zod": "^4"}}]);
+    assert_eq!(job.patch(request.clone()).status, 202);
+    job.patch(request).refused(409, "builds_pending");
+    let large = "x".repeat(3 << 20);
+    ask(&job, ["Makefile", "Dockerfile", "Justfile"].iter().map(|path| create(path, &large)).collect())
+        .refused(413, "too_large");
+    let comment = || job.author.post(&job.route("/comments"), json!({"body": &large[..64 << 10]}));
+    (0..64).for_each(|_| drop(comment().ok()));
+    comment().refused(422, "limit_reached");
 }

@@ -53,7 +53,7 @@ impl Agent {
                     "{message}\n\nThis needs a package that a reviewer must allow first."
                 )));
             }
-            Err(error) if error.code.http_status() >= 500 || error.code == Code::WrongStage => {
+            Err(error) if error.is_fault() || error.code == Code::WrongStage => {
                 return Err(error);
             }
             Err(mut refusal) => {

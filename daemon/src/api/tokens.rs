@@ -1,11 +1,14 @@
 //! Tokens and logins.
 
 use anteroom_schema::{
-    TokenId,
+    Code, Error, TokenId,
     access::Caller,
     api::{CreatedToken, Link, NewLoginLink, NewToken, Page, Paging, Token},
 };
-use axum::{Extension, Json, http::StatusCode};
+use axum::{
+    Extension, Json,
+    http::{HeaderMap, StatusCode, header},
+};
 
 use super::{
     Answer, Daemon, Route,
@@ -59,7 +62,13 @@ async fn revoke_token(
 async fn create_login_link(
     daemon: Daemon,
     caller: Extension<Caller>,
+    headers: HeaderMap,
     Body(new): Body<NewLoginLink>,
 ) -> Answer<(StatusCode, Json<Link>)> {
+    let scheme = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get(..7));
+    if new.reviewer.is_none() && !scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer ")) {
+        let hint = "Run `anteroom login`, or ask an admin for a link.";
+        return Err(Error::new(Code::Forbidden, "a login cannot renew itself", hint).into());
+    }
     Ok((StatusCode::CREATED, Json(daemon.create_login_link(&caller, new).await?)))
 }

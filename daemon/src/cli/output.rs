@@ -10,6 +10,7 @@ use std::{
 
 use anteroom_schema::{Error, build::Progress, error::Problem};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use regex::{Captures, Regex};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
@@ -75,18 +76,13 @@ pub fn write_stdout(bytes: impl AsRef<[u8]>) {
 
 /// Spells out, as JSON would, each character that could drive a terminal, reorder a line or hide in one.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let invisible = matches!(character,
-            '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}'
-            | '\u{3164}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-        if invisible || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
+    static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]--[\n\t]]")
+            .expect("a valid pattern")
+    });
+    let spell =
+        |found: &Captures| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    UNPRINTABLE.replace_all(text, spell).into()
 }
 
 /// Keeps text from posing as a row or a field of its own.
@@ -171,8 +167,8 @@ mod tests {
 
     #[test]
     fn escapes_are_spelled_out_and_json_keeps_its_meaning() {
-        let text = "é\u{1b}[2J\r\u{9b}\u{202e}\u{e0041}\n";
-        assert_eq!(printable(text), "é\\u001b[2J\\u000d\\u009b\\u202e\\udb40\\udc41\n");
+        let text = "é\u{1b}[2J\r\u{9b}\u{202e}\u{fe01}\u{e0041}\n";
+        assert_eq!(printable(text), "é\\u001b[2J\\u000d\\u009b\\u202e\\ufe01\\udb40\\udc41\n");
         let json = printable(&serde_json::to_string(text).unwrap());
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
     }

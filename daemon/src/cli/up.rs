@@ -141,10 +141,12 @@ impl Daemon {
             Coordinator::start(data.clone(), settings, git(), origins.clone(), stop.clone()).await?;
         let contact = |role, name| Contact { url: url.clone(), token: coordinator.local_token(role, name) };
         let operator = contact(Role::Admin, variable("USER").unwrap_or("operator".into()));
+        coordinator.resume().await?;
         data.publish(&operator)?;
 
         let parts = TaskTracker::new();
-        let (router, links) = (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
+        let (router, links) =
+            (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
         parts.spawn(serve_admin(admin, router, Arc::clone(&coordinator), origins, stop.clone()));
         parts.spawn(serve_previews(previews, Arc::clone(&coordinator), links, stop.clone()));
         if with_worker {

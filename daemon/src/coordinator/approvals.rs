@@ -128,7 +128,12 @@ impl Coordinator {
             return Ok(true);
         }
         match self.builds_refusal(&transition.job).await? {
-            Some(pending) if pending.code == Code::BuildsPending => return Ok(false),
+            Some(pending) if pending.code == Code::BuildsPending => {
+                if self.queue_missing_builds(&mut transition).await? {
+                    self.commit(&mut transition).await?;
+                }
+                return Ok(false);
+            }
             Some(failed) => {
                 transition.step(Event::Withdraw, failed.detail.clone())?;
                 transition.job.notice = Some(format!("The approval did not carry over: {failed}."));

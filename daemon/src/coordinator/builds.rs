@@ -25,10 +25,12 @@ impl Coordinator {
         }
         let head = transition.job.head()?;
         let snapshot = if new.base { head.own_base() } else { head.clone() };
+        // Building again and again, an author could hold up every approval that waits behind this one.
+        let once = new.base || (transition.job.approval.is_some() && !caller.role.includes(Role::Reviewer));
         let mut first = None;
         for kind in self.build_kinds(&transition.job).await? {
             if new.kind.is_none_or(|only| only == kind) {
-                let build = self.ensure_build(&mut transition, &snapshot, kind, new.base).await?;
+                let build = self.ensure_build(&mut transition, &snapshot, kind, once).await?;
                 first.get_or_insert(build);
             }
         }
@@ -39,6 +41,18 @@ impl Coordinator {
         })?;
         self.commit(&mut transition).await?;
         Ok(self.show_build(first))
+    }
+
+    /// Queues each kind that the head has never had, as when the recipe has changed since its snapshot.
+    pub(super) async fn queue_missing_builds(&self, transition: &mut Transition) -> Result<bool> {
+        let (head, mut queued) = (transition.job.head()?.clone(), false);
+        for kind in self.build_kinds(&transition.job).await? {
+            if self.store.latest_build(&transition.job.id, &head.id, kind).await?.is_none() {
+                transition.queue_build(&head, kind);
+                queued = true;
+            }
+        }
+        Ok(queued)
     }
 
     /// A build that is under way, or else a new one. With `once`, one that has passed or failed will do too.
@@ -165,9 +179,10 @@ impl Coordinator {
         let mut transition = Transition::new(job, actor, lock);
         transition.writes = writes;
         if status.is_finished() {
-            let cause =
-                build.error_summary.as_ref().map(|summary| format!(": {summary}")).unwrap_or_default();
-            transition.note(format!("build_{status}"), format!("{} build {}{}", build.kind, build.id, cause));
+            // Another kind's summary may quote source, which the trail would keep after its mirror is retired.
+            let cause = build.error_summary.iter().filter(|_| build.kind == BuildKind::Dependencies);
+            let cause: String = cause.map(|summary| format!(": {summary}")).collect();
+            transition.note(format!("build_{status}"), format!("{} build {}{cause}", build.kind, build.id));
         }
         let head = transition.job.head()?.clone();
         let of_head = build.snapshot.id == head.id;

@@ -1,15 +1,15 @@
 //! Carrying a change to another base: a refresh, the replay into a new mirror, and a revert.
 
-use anteroom_gitops::{Carried, Note};
+use anteroom_gitops::{Carried, Hunks, Note, Snapshot};
 use anteroom_schema::{
-    Code, Error, JobId, ProjectName, RepoPath, Result,
+    Code, Digest, Error, JobId, ProjectName, RepoPath, Result,
     access::{Caller, Operation},
     api::{Job, NewGrant},
     stage::{Event, Stage},
 };
 
 use super::{
-    Coordinator,
+    Coordinator, blocking,
     creation::Opening,
     mirrors::{Fetch, Tip},
     not_found,
@@ -37,13 +37,34 @@ impl Coordinator {
         };
         let carried = transition.with_repository(&tip.project, REFRESH.into(), refresh).await?;
         let approved = transition.job.approval.is_some();
-        transition.carries = approved && carried.identical;
+        transition.carries =
+            approved && carried.identical && self.keeps_commits(&transition.job, tip, &carried).await?;
         if !transition.carries {
             transition.unfreeze("to refresh it")?;
         }
         let notice = (approved && !transition.carries)
             .then_some("The target changed files that this job changes, so it needs a new review.");
         self.add_carried(transition, tip, carried, REFRESH.into(), notice).await
+    }
+
+    /// Where each snapshot lands as a commit, the same change overall can be other commits on another base.
+    async fn keeps_commits(&self, job: &JobRow, tip: &Tip, carried: &Carried) -> Result<bool> {
+        let mut series = self.series(&tip.project, job).await?;
+        if series.is_empty() {
+            return Ok(true);
+        }
+        let refreshed = Commit::new(carried.stored.clone(), &tip.base, &tip.project.mirror_id);
+        let (head, refreshed) = (tip.project.head(job)?, tip.project.snapshot(&job.id, &refreshed));
+        let changes = |snapshot: &Snapshot, series: &[(Snapshot, String)]| {
+            let commits = snapshot.commits(series, Hunks::None)?.into_iter();
+            Result::<_>::Ok(Digest::of_json(&commits.map(|(_, _, files)| files).collect::<Vec<_>>()))
+        };
+        blocking(move || {
+            let reviewed = changes(&head, &series)?;
+            series.push((refreshed.clone(), REFRESH.into()));
+            Ok(changes(&refreshed, &series)? == reviewed)
+        })
+        .await
     }
 
     pub async fn revert(&self, caller: &Caller, id: &JobId) -> Result<Job> {
@@ -102,7 +123,9 @@ impl Coordinator {
             fresh.create(&onto.commit)?;
             old.replay(&fresh, &onto, &project.policy, &job.scope, note)
         };
-        let carried = transition.with_repository(&tip.project, REPLAY.into(), replay).await;
+        // The mirror's id keeps two replays in one second from being the same commit.
+        let summary = format!("Replay onto the new mirror {}", tip.project.mirror_id);
+        let carried = transition.with_repository(&tip.project, summary.clone(), replay).await;
         transition.unfreeze("to move it to a new mirror")?;
         transition.job.active_build = None;
         transition.writes.moves_previews = true;
@@ -110,9 +133,9 @@ impl Coordinator {
         match carried {
             Ok(carried) => {
                 let notice = "The project has a new mirror, so this job has a new history. Clone it again.";
-                self.add_carried(transition, tip, carried, REPLAY.into(), Some(notice)).await?;
+                self.add_carried(transition, tip, carried, summary, Some(notice)).await?;
             }
-            Err(fault) if fault.code.http_status() >= 500 => return Err(fault),
+            Err(fault) if fault.is_fault() => return Err(fault),
             Err(refusal) => {
                 transition.step(Event::ReplayFailed, refusal.detail.clone())?;
                 self.wind_up(transition).await?;
@@ -160,7 +183,7 @@ impl Coordinator {
                 Ok(_) => {
                     notices.push("Changes to protected files were left out, and wait for a grant.".into())
                 }
-                Err(fault) if fault.code.http_status() >= 500 => return Err(fault),
+                Err(fault) if fault.is_fault() => return Err(fault),
                 Err(refusal) => {
                     transition.note(Operation::RequestGrant, refusal.detail.clone());
                     notices.push(format!("Changes to protected files were left out: {refusal}."));
@@ -173,7 +196,6 @@ impl Coordinator {
 }
 
 const REFRESH: &str = "Refresh onto the target's tip";
-const REPLAY: &str = "Replay onto a new mirror";
 
 impl Transition {
     /// Withdraws the job if it awaits approval.

@@ -10,7 +10,8 @@ use anteroom_schema::{
 use super::{Coordinator, blocking, check_prose, given, not_found, now, random, transition::Transition};
 use crate::store::{CommentRow, JobRow};
 
-const REPLY_LIMIT: usize = 200;
+/// For all of a job's comments together, each counted as at least a KiB.
+const JOB_LIMIT_BYTES: usize = 4 << 20;
 
 impl Coordinator {
     pub async fn add_comment(&self, caller: &Caller, job: &JobId, new: NewComment) -> Result<Comment> {
@@ -34,20 +35,15 @@ impl Coordinator {
     }
 
     pub async fn reply_to_comment(&self, caller: &Caller, id: &CommentId, body: String) -> Result<Comment> {
-        let reply = message(caller, body)?;
-        let add = |comment: &mut Comment| {
-            if comment.replies.len() >= REPLY_LIMIT {
-                let detail = format!("the thread has {REPLY_LIMIT} replies");
-                return Err(Error::new(Code::LimitReached, detail, "Start a new comment."));
-            }
-            comment.replies.push(reply);
+        let add = |job: &mut JobRow, comment: &mut Comment| {
+            comment.replies.push(message(caller, job, body)?);
             Ok(())
         };
         self.edit_comment(caller, id, Operation::ReplyToComment, add).await
     }
 
     pub async fn resolve_comment(&self, caller: &Caller, id: &CommentId, resolved: bool) -> Result<Comment> {
-        let set = |comment: &mut Comment| {
+        let set = |_: &mut JobRow, comment: &mut Comment| {
             comment.resolved = resolved;
             Ok(())
         };
@@ -77,7 +73,7 @@ impl Coordinator {
         transition: &mut Transition,
         new: NewComment,
     ) -> Result<Comment> {
-        let first = message(caller, new.body)?;
+        let first = message(caller, &mut transition.job, new.body)?;
         let anchor = match (new.path, new.line) {
             (Some(path), Some(line)) => Some(Anchor { path, side: new.side.unwrap_or(Side::New), line }),
             (None, None) => None,
@@ -114,14 +110,14 @@ impl Coordinator {
         caller: &Caller,
         id: &CommentId,
         operation: Operation,
-        edit: impl FnOnce(&mut Comment) -> Result<()>,
+        edit: impl FnOnce(&mut JobRow, &mut Comment) -> Result<()>,
     ) -> Result<Comment> {
         let missing = || not_found("comment", id);
         let job = self.store.comment(id).await?.ok_or_else(missing)?.comment.job_id;
         self.job(caller, &job).await.map_err(|_| missing())?;
         let mut transition = self.hold(&job, Some(caller)).await?;
         let mut row = self.store.comment(id).await?.ok_or_else(missing)?;
-        edit(&mut row.comment)?;
+        edit(&mut transition.job, &mut row.comment)?;
         transition.note(operation, id.to_string());
         transition.writes.push(row.save());
         let shown = self.show_comment(caller, &transition.job, row, None).await?.ok_or_else(missing)?;
@@ -154,7 +150,12 @@ impl Coordinator {
     }
 }
 
-fn message(caller: &Caller, body: String) -> Result<Message> {
+fn message(caller: &Caller, job: &mut JobRow, body: String) -> Result<Message> {
     check_prose("body", &body)?;
+    job.comment_bytes += body.len().max(1024);
+    if job.comment_bytes > JOB_LIMIT_BYTES {
+        let detail = format!("a job's comments may have {JOB_LIMIT_BYTES} bytes together");
+        return Err(Error::new(Code::LimitReached, detail, "Go on in a new job."));
+    }
     Ok(Message { author: caller.name.clone(), body, created_at: now() })
 }

@@ -150,6 +150,8 @@ fn new_job(caller: &Caller, project: &Project, opening: Opening) -> Result<JobRo
         conflicts: Vec::new(),
         packages: None,
         pending_grants: Vec::new(),
+        comment_bytes: 0,
+        keeps_snapshots: false,
         notice: None,
         approval: None,
         landing: None,

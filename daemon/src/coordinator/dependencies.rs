@@ -17,6 +17,7 @@ use anteroom_schema::{
 
 use super::{
     Coordinator, blocking,
+    grants::check_waiting_size,
     leases::lease_lost,
     project::Project,
     transition::{Transition, new_build},
@@ -32,6 +33,8 @@ impl Coordinator {
         summary: String,
         operations: Vec<PatchOperation>,
     ) -> Result<Pending> {
+        self.check_not_resolving(&transition.job).await?;
+        check_waiting_size(&operations)?;
         let (request, files) = split(operations.clone());
         let unlisted = self.check_request(&transition.job, project, &request).await?;
         if !files.is_empty() {
@@ -57,6 +60,13 @@ impl Coordinator {
         Ok(Pending { build_id: None, grant_id: Some(grant.id) })
     }
 
+    pub(super) async fn check_not_resolving(&self, job: &JobRow) -> Result<()> {
+        let latest = self.store.latest_build(&job.id, &job.head()?.id, BuildKind::Dependencies).await?;
+        let Some(build) = latest.filter(|build| !build.status.is_finished()) else { return Ok(()) };
+        let hint = format!("Wait for build {} to make its snapshot, or cancel it.", build.id);
+        Err(Error::new(Code::BuildsPending, "a request for packages is still being resolved", hint))
+    }
+
     /// The names that need a grant.
     pub(super) async fn check_request(
         &self,
@@ -74,7 +84,8 @@ impl Coordinator {
             ));
         }
         let mut unlisted = request.check(&project.row.config.dependencies)?;
-        unlisted.retain(|name| job.packages.as_ref().is_none_or(|earlier| !earlier.granted.contains(name)));
+        let granted = |name: &String| job.packages.as_ref().and_then(|earlier| earlier.granted.get(name));
+        unlisted.retain(|name| granted(name) != request.add.get(name));
         Ok(unlisted)
     }
 
@@ -96,7 +107,11 @@ impl Coordinator {
     ) -> Result<()> {
         let mut transition = self.hold(build.job.as_ref().ok_or_else(lease_lost)?, None).await?;
         let running = self.store.build(&build.id).await?.filter(|build| build.status == BuildStatus::Running);
-        let mut build = BuildRow { usage: Some(usage), toolchain: build.toolchain.clone(), ..running.ok_or_else(lease_lost)? };
+        let mut build = BuildRow {
+            usage: Some(usage),
+            toolchain: build.toolchain.clone(),
+            ..running.ok_or_else(lease_lost)?
+        };
         let asked = build.resolution.take().ok_or_else(lease_lost)?;
         let project = self.project_of(&transition.job).await?;
         let whole = asked.clone().after(transition.job.packages.clone(), added);
@@ -112,7 +127,7 @@ impl Coordinator {
                 });
                 self.add_snapshots(&mut transition, &project, vec![(snapshot, asked.summary)]).await?;
             }
-            Err(fault) if fault.code.http_status() >= 500 => return Err(fault),
+            Err(fault) if fault.is_fault() => return Err(fault),
             Err(refusal) => {
                 transition.note("packages_refused", refusal.detail.clone());
                 let error_summary = Some(format!("{refusal}\n{}", refusal.hint));
@@ -151,7 +166,11 @@ impl Resolution {
         let banned = self.added.iter().filter(|package| config.bans(&package.name)).map(|package| {
             format!("the package {} is banned (`dependencies.ban`); remove what brings it in", package.name)
         });
-        let unlisted = self.request.check(config)?.into_iter().filter(|name| !self.granted.contains(name));
+        let unlisted = self
+            .request
+            .check(config)?
+            .into_iter()
+            .filter(|name| self.granted.get(name) != self.request.add.get(name));
         let unlisted = unlisted
             .map(|name| format!("the package {name} is not in `dependencies.allow`; ask for it again"));
         let violations: Vec<_> =

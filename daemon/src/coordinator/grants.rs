@@ -4,7 +4,7 @@ use anteroom_gitops::{NewSnapshot, Note, Proposed};
 use anteroom_schema::{
     Code, Error, GrantId, JobId, Result,
     access::{Caller, Operation},
-    api::{Decision, DiffFile, Grant, GrantStatus, NewGrant, Page, Paging, PatchOperation},
+    api::{Decision, Grant, GrantStatus, NewGrant, Page, Paging, PatchOperation},
     exception::{Exception, Exceptions, Origin},
     stage::Event,
 };
@@ -73,13 +73,8 @@ impl Coordinator {
 
     pub async fn list_grants(&self, caller: &Caller, job: &JobId, paging: &Paging) -> Result<Page<Grant>> {
         let job = self.job(caller, job).await?;
-        let (mut rows, only) =
-            (self.store.grants(&job.id, paging).await?, self.visible_mirror(caller, &job).await?);
-        rows.items.retain(|row| only.as_ref().is_none_or(|mirror| *mirror == row.mirror));
-        Ok(rows.map(|GrantRow { grant, .. }| {
-            let files = grant.files.into_iter().map(|file| DiffFile { hunks: None, ..file }).collect();
-            Grant { files, ..grant }
-        }))
+        let only = self.visible_mirror(caller, &job).await?;
+        self.store.grants(&job.id, only.as_ref(), paging).await
     }
 
     pub(super) async fn add_grant(
@@ -90,6 +85,7 @@ impl Coordinator {
     ) -> Result<Grant> {
         check_allowed(project)?;
         check_prose("reason", &new.reason)?;
+        check_waiting_size(&new.operations)?;
         if transition.job.pending_grants.len() >= PENDING_LIMIT {
             let detail = format!("the job has {PENDING_LIMIT} grants that wait for a reviewer");
             return Err(Error::new(Code::LimitReached, detail, "Wait for those to be decided."));
@@ -150,7 +146,7 @@ impl Coordinator {
         let (request, operations) = split(row.operations.clone());
         match propose(&project, &transition.job, operations.clone()).await {
             Ok(now) if now.needs == row.needs => (),
-            Err(fault) if fault.code.http_status() >= 500 => return Err(fault),
+            Err(fault) if fault.is_fault() => return Err(fault),
             _ => {
                 let detail = "the job has changed, and this is no longer the change that you were shown";
                 return Err(Error::new(
@@ -164,8 +160,9 @@ impl Coordinator {
         let granted = |(path, change)| (path, Exception { change, origin: Origin::Grant(id.clone()) });
         let exceptions: Exceptions = row.needs.clone().into_iter().map(granted).collect();
         if asks_for_packages(&row.operations) {
-            let granted =
-                self.check_request(&transition.job, &project, &request).await?.into_iter().collect();
+            let unlisted = self.check_request(&transition.job, &project, &request).await?;
+            let mut granted = request.add.clone();
+            granted.retain(|name, _| unlisted.contains(name));
             let resolution =
                 Resolution { request, granted, added: Vec::new(), summary, author, operations, exceptions };
             row.grant.build_id = Some(self.resolve(transition, resolution)?);
@@ -207,6 +204,16 @@ async fn propose(project: &Project, job: &JobRow, operations: Vec<PatchOperation
     }
     let (project, job) = (project.clone(), job.clone());
     blocking(move || project.head(&job)?.propose(&project.policy, &job.scope, &operations)).await
+}
+
+/// A change that waits is kept in the database, outside git.
+pub(super) fn check_waiting_size(operations: &[PatchOperation]) -> Result<()> {
+    const LIMIT: usize = 8 << 20;
+    if serde_json::to_vec(operations).is_ok_and(|json| json.len() <= LIMIT) {
+        return Ok(());
+    }
+    let hint = "Send what needs no grant or package as a patch of its own.";
+    Err(Error::new(Code::TooLarge, format!("a change that has to wait may have {LIMIT} bytes at most"), hint))
 }
 
 fn check_allowed(project: &Project) -> Result<()> {

@@ -26,21 +26,12 @@ impl Coordinator {
         if self.require_valid_head(&mut transition).await?.empty {
             return Err(Error::new(Code::EmptyChange, "the job changes nothing", "Send a patch first."));
         }
-        let head = transition.job.head()?.clone();
-        let resolving = self.store.latest_build(id, &head.id, BuildKind::Dependencies).await?;
-        if let Some(build) = resolving.filter(|build| !build.status.is_finished()) {
-            let hint = format!("Wait for build {} to make its snapshot, or cancel it.", build.id);
-            return Err(Error::new(
-                Code::BuildsPending,
-                "a request for packages is still being resolved",
-                hint,
-            ));
-        }
-        for kind in self.build_kinds(&transition.job).await? {
-            if self.store.latest_build(id, &head.id, kind).await?.is_none() {
-                transition.queue_build(&head, kind);
-            }
-        }
+        self.check_not_resolving(&transition.job).await?;
+        self.queue_missing_builds(&mut transition).await?;
+        let project = self.project_of(&transition.job).await?;
+        transition.job.keeps_snapshots = project.row.config.landing.keep_snapshots;
+        // A series that is too long to show is refused now, while its author can still do something about it.
+        self.series(&project, &transition.job).await?;
         transition.step(Event::RequestApproval, "")?;
         self.chores.add(Chore::Fetch(transition.job.project.clone(), transition.job.branch.clone()));
         self.finish(transition).await

@@ -34,7 +34,11 @@ impl Coordinator {
                 message: &message,
                 approver: &approver,
                 time: now(),
-                options: &LandingConfig { pull_request, ..project.row.config.landing.clone() },
+                options: &LandingConfig {
+                    pull_request,
+                    keep_snapshots: !series.is_empty(),
+                    ..project.row.config.landing.clone()
+                },
                 series: &series,
             };
             gitops::Landing::prepare(&project.head(&job)?, &project.policy, approved)

@@ -15,7 +15,7 @@ use anteroom_schema::{
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Coordinator, blocking, project::Project, queue::Worker, random, watch::Change};
+use super::{Coordinator, blocking, locks::Locks, project::Project, queue::Worker, random, watch::Change};
 use crate::store::{BuildRow, Commit};
 
 #[derive(Default)]
@@ -23,8 +23,10 @@ pub(super) struct Leases {
     held: Mutex<HashMap<BuildId, Arc<Held>>>,
     /// Rings when a build may have become ready to lease.
     wake: Notify,
-    /// Whose build of each kind was leased last. Workers lock it in turn, so that two never reach for one build.
-    last_owners: tokio::sync::Mutex<HashMap<BuildKind, String>>,
+    /// Workers take turns at each kind, so that two never reach for one build.
+    turns: Locks<BuildKind>,
+    /// Whose build of each kind was leased last.
+    last_owners: Mutex<HashMap<BuildKind, String>>,
 }
 
 /// A running build, as the daemon keeps it in memory.
@@ -70,18 +72,23 @@ impl Coordinator {
 
     /// No worker outlives its connection, so after a restart nobody runs what the database says is running.
     pub(super) async fn expire_orphans(&self) -> Result<()> {
-        for build in self.store.unfinished_builds(None).await? {
+        for build in self.store.running_builds().await? {
             self.expire(&build, "the daemon stopped while it ran").await?;
         }
         Ok(())
     }
 
     async fn take_build(self: Arc<Self>, worker: Worker, kind: BuildKind) -> Result<Option<Lease>> {
-        let mut last_owners = self.leases.last_owners.lock().await;
-        let last_owner = last_owners.entry(kind).or_default();
-        while let Some((owner, build)) = self.store.next_build(kind, last_owner).await? {
+        let _turn = self.leases.turns.exclusive(kind).await;
+        let last_owner = || self.leases.last_owners.lock().unwrap().get(&kind).cloned().unwrap_or_default();
+        while let Some((owner, build)) = self.store.next_build(kind, &last_owner()).await? {
             self.check_worker(&worker)?;
-            *last_owner = owner;
+            self.leases.last_owners.lock().unwrap().insert(kind, owner);
+            // A job that is held for long, as by a slow landing, gives way to the next owner's.
+            let free = self.job_locks.exclusive(build.job.clone());
+            if tokio::time::timeout(Duration::from_millis(100), free).await.is_err() {
+                continue;
+            }
             let (source, lease) =
                 match self.write_lease(random().into(), &build, self.path_base(&build)).await {
                     Ok(ready) => ready,

@@ -136,10 +136,15 @@ impl Coordinator {
         }
         coordinator.expire_orphans().await?;
         coordinator.end_orphaned_turns().await?;
-        coordinator.find_chores().await?;
-        coordinator.start_webhooks().await?;
-        tokio::spawn(Arc::clone(&coordinator).do_chores());
         Ok(coordinator)
+    }
+
+    /// Takes up the work that goes on by itself. Some of it is the operator's, whose token must exist by now.
+    pub async fn resume(self: &Arc<Self>) -> Result<()> {
+        self.find_chores().await?;
+        self.start_webhooks().await?;
+        tokio::spawn(Arc::clone(self).do_chores());
+        Ok(())
     }
 
     /// Waits for the transitions that are under way.

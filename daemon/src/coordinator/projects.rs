@@ -140,8 +140,13 @@ impl Coordinator {
         self.get_project(caller, name).await
     }
 
-    fn show_project(&self, caller: &Caller, row: ProjectRow) -> api::Project {
+    fn show_project(&self, caller: &Caller, mut row: ProjectRow) -> api::Project {
         let admin = caller.role == Role::Admin;
+        if !admin {
+            row.config.release = Default::default();
+            // A pattern may be a hidden file's name. A negation names what is shown anyway.
+            row.config.policy.hidden.retain(|pattern| pattern.starts_with('!'));
+        }
         let repo = match &row.repo {
             Repo::Path(path) => self.data.path().join(path).display().to_string(),
             Repo::Url(url) => Target::display_url(url),
@@ -156,11 +161,7 @@ impl Coordinator {
             name: row.name,
             branch: row.branch,
             root: row.root,
-            config: if admin {
-                row.config
-            } else {
-                ProjectConfig { release: Default::default(), ..row.config }
-            },
+            config: row.config,
             created_at: row.created_at,
         }
     }

@@ -8,6 +8,7 @@ use anteroom_schema::{
         Diff, DiffFile, DiffRange, FileContent, FileEntry, LandingCommit, Page, Paging, Search, SearchMatch,
         Side, Snapshot, SnapshotManifest,
     },
+    stage::Stage,
 };
 
 use super::{Coordinator, blocking, chores::Chore, not_found, project::Project};
@@ -185,10 +186,17 @@ impl Coordinator {
         project: &Project,
         job: &JobRow,
     ) -> Result<Vec<(gitops::Snapshot, String)>> {
-        if !project.row.config.landing.keep_snapshots {
+        let under_review = matches!(job.stage, Stage::AwaitingHumanApproval | Stage::Applied);
+        if !project.row.config.landing.keep_snapshots || (under_review && !job.keeps_snapshots) {
             return Ok(Vec::new());
         }
         let timeline = self.store.timeline(&job.id, &project.mirror_id).await?;
+        let limit = project.row.config.limits.push_commits;
+        if timeline.len() as u64 > limit + 1 {
+            let detail =
+                format!("the job has more than {limit} snapshots (`limits.push_commits`) to land one by one");
+            return Err(Error::new(Code::LimitReached, detail, "Send its diff to a new job."));
+        }
         Ok(timeline.into_iter().map(|row| (project.snapshot(&job.id, &row.snapshot), row.summary)).collect())
     }
 

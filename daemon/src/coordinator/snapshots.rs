@@ -114,7 +114,6 @@ impl Coordinator {
         project: &Project,
         additions: Vec<Addition>,
     ) -> Result<Patched> {
-        let carries = std::mem::take(&mut transition.carries);
         let (head, _) =
             additions.last().cloned().ok_or_else(|| Error::internal("a change made no snapshot"))?;
         let (planned, job, snapshot) = (project.clone(), transition.job.clone(), head.clone());
@@ -129,6 +128,11 @@ impl Coordinator {
         });
         let (fingerprint, validation, kinds) = plan.await?;
 
+        let mut carries = std::mem::take(&mut transition.carries);
+        if carries && !validation.violations.is_empty() {
+            carries = false;
+            transition.unfreeze("as it is not valid on the new base")?;
+        }
         for (snapshot, summary) in additions {
             transition.advance(Head { snapshot, fingerprint: fingerprint.clone() }, summary.clone());
             transition.step(if carries { Event::Carry } else { Event::Snapshot }, summary)?;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anteroom_schema::{
-    Code, Error, JobId, MirrorId, Result, TurnId,
+    Code, Error, JobId, MirrorId, Result, TokenId, TurnId,
     access::{Caller, Operation},
     api::{NewTurn, Page, Paging, Tokens, Turn, TurnStatus},
     stage::Event,
@@ -17,8 +17,12 @@ use tokio_util::sync::CancellationToken;
 use super::{Coordinator, check_prose, not_found, now, random, snapshots::check_is_head, watch::Change};
 use crate::store::TurnRow;
 
+/// Each one costs the operator money.
+const RUNNING_PER_TOKEN: usize = 8;
+const VISIBLE_FILES: usize = 50;
+
 #[derive(Default)]
-pub(super) struct Turns(Mutex<HashMap<TurnId, CancellationToken>>);
+pub(super) struct Turns(Mutex<HashMap<TurnId, (TokenId, CancellationToken)>>);
 
 /// A running turn, in the hands of whoever does its work.
 pub struct OpenTurn {
@@ -36,7 +40,7 @@ impl Coordinator {
         self: &Arc<Self>,
         caller: &Caller,
         id: &JobId,
-        input: NewTurn,
+        mut input: NewTurn,
         model: &str,
     ) -> Result<OpenTurn> {
         let mut transition = self.hold(id, Some(caller)).await?;
@@ -52,6 +56,14 @@ impl Coordinator {
             let detail = format!("turn {} is still running", running.turn.turn_id);
             return Err(Error::new(Code::InUse, detail, "Wait for it, or cancel it."));
         }
+        if self.turns.0.lock().unwrap().values().filter(|(token, _)| *token == caller.token_id).count()
+            >= RUNNING_PER_TOKEN
+        {
+            let detail = format!("this token has {RUNNING_PER_TOKEN} turns running");
+            return Err(Error::new(Code::LimitReached, detail, "Wait for one, or cancel it."));
+        }
+        input.visible_file_paths.truncate(VISIBLE_FILES);
+        input.visible_file_paths.retain(|path| path.as_bytes().len() <= 4096);
         let turn = Turn {
             turn_id: random().into(),
             job_id: id.clone(),
@@ -78,7 +90,11 @@ impl Coordinator {
         self.commit(&mut transition).await?;
 
         let cancelled = self.stop.child_token();
-        self.turns.0.lock().unwrap().insert(row.turn.turn_id.clone(), cancelled.clone());
+        self.turns
+            .0
+            .lock()
+            .unwrap()
+            .insert(row.turn.turn_id.clone(), (caller.token_id.clone(), cancelled.clone()));
         let author =
             Caller { name: format!("{} (agent)", caller.name), only_job: Some(job.id), ..caller.as_author() };
         Ok(OpenTurn { turn: row.turn, author, coordinator: Arc::clone(self), cancelled, mirror: row.mirror })
@@ -100,7 +116,7 @@ impl Coordinator {
     /// Returns once the turn has ended. What it has made stays.
     pub async fn cancel_turn(self: &Arc<Self>, caller: &Caller, id: &TurnId) -> Result<Turn> {
         let states = self.watch_turn(caller.clone(), id.clone()).await?;
-        self.turns.0.lock().unwrap().get(id).inspect(|cancelled| cancelled.cancel());
+        self.turns.0.lock().unwrap().get(id).inspect(|(_, cancelled)| cancelled.cancel());
         states.count().await;
         self.get_turn(caller, id).await
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 pub const PART_BYTES: usize = 48 * 1024;
 const PART_LINES: usize = 2000;
-const VIOLATIONS: usize = 30;
+const LIST_ITEMS: usize = 30;
 
 /// Some consecutive lines of a text.
 #[derive(Debug, PartialEq, Serialize)]
@@ -46,13 +46,24 @@ impl Part {
     }
 }
 
+/// Cuts the long texts and lists of an answer that is not read in parts.
+pub fn brief(value: Value) -> Value {
+    const TEXT: usize = 2000;
+    match value {
+        Value::String(text) if text.chars().count() > TEXT => format!("{text:.TEXT$}…").into(),
+        Value::Array(items) => items.into_iter().take(LIST_ITEMS).map(brief).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, brief(value))).collect(),
+        other => other,
+    }
+}
+
 pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
 pub fn refusal(mut error: Error) -> Value {
-    let more = error.violations.len().saturating_sub(VIOLATIONS);
-    error.violations.truncate(VIOLATIONS);
+    let more = error.violations.len().saturating_sub(LIST_ITEMS);
+    error.violations.truncate(LIST_ITEMS);
     let mut refusal = json!(error);
     if more > 0 {
         refusal["moreViolations"] = more.into();

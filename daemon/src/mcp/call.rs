@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::{
-    bounds::{PART_BYTES, Part, tail},
+    bounds::{PART_BYTES, Part, brief, tail},
     tools,
 };
 use crate::coordinator::{Coordinator, Export, Subject};
@@ -51,7 +51,7 @@ struct Call {
 impl Call {
     async fn run(self, operation: Operation) -> Result<Value> {
         let (daemon, me) = (&self.coordinator, &self.author);
-        Ok(match operation {
+        let answer = match operation {
             Operation::CreateJob => {
                 let tools::CreateJob { requirement, project, scope, follow_up } = self.arguments()?;
                 json!(
@@ -118,7 +118,7 @@ impl Call {
                             me,
                             self.job()?,
                             None,
-                            &page(self.arguments::<tools::Paged>()?.cursor, 20)
+                            &page(self.arguments::<tools::Paged>()?.cursor, 10)
                         )
                         .await?
                 )
@@ -140,7 +140,13 @@ impl Call {
                     "{other} is described as a tool, but cannot be run as one"
                 )));
             }
-        })
+        };
+        use Operation as O;
+        let bounded = matches!(
+            operation,
+            O::Build | O::GetBuild | O::GetDiff | O::ListFiles | O::ListJobs | O::ReadFile | O::SearchFiles
+        );
+        Ok(if bounded { answer } else { brief(answer) })
     }
 
     async fn get_job(&self) -> Result<Value> {

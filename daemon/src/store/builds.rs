@@ -126,6 +126,10 @@ impl Store {
         .await
     }
 
+    pub async fn running_builds(&self) -> Result<Vec<BuildRow>> {
+        self.all(Statement::new("SELECT record FROM builds WHERE status = 'running'")).await
+    }
+
     /// The oldest build of the first owner after `last` that has one, going round, and that owner.
     pub async fn next_build(&self, kind: BuildKind, last: &str) -> Result<Option<(String, BuildRow)>> {
         for after in [Some(&last), None] {

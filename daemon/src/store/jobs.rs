@@ -1,6 +1,6 @@
 //! Jobs and their snapshots. A job's row is the truth about its head; its repository's ref follows the row.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anteroom_gitops::{Base, Journal, Stored};
 use anteroom_schema::{
@@ -42,6 +42,10 @@ pub struct JobRow {
     /// The request behind the head's platform-written files.
     pub packages: Option<Resolution>,
     pub pending_grants: Vec<GrantId>,
+    /// The size of its comments together.
+    pub comment_bytes: usize,
+    /// Whether the project kept snapshots when the job was submitted, so that review has shown each one.
+    pub keeps_snapshots: bool,
     pub notice: Option<String>,
     /// An approval with `refresh` that waits for its turn and its builds.
     pub approval: Option<Approved>,
@@ -78,8 +82,8 @@ pub struct Approved {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Resolution {
     pub request: PackageRequest,
-    /// The names that a reviewer allowed.
-    pub granted: BTreeSet<String>,
+    /// The names that a reviewer allowed, each with the range that they saw.
+    pub granted: BTreeMap<String, String>,
     pub added: Vec<Package>,
     pub summary: String,
     pub author: String,

@@ -29,7 +29,18 @@ pub struct CommentRow {
 
 impl GrantRow {
     pub fn save(&self) -> Statement {
-        Statement::upsert("grants", "job", &self.grant.id, &self.grant.job_id, self)
+        let mut listed = self.grant.clone();
+        listed.files.iter_mut().for_each(|file| file.hunks = None);
+        Statement::new(
+            "INSERT INTO grants (id, seq, job, mirror, listed, record) VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (id) DO UPDATE SET listed = excluded.listed, record = excluded.record",
+        )
+        .text(&listed.id)
+        .seq()
+        .text(&listed.job_id)
+        .text(&self.mirror)
+        .record(&listed)
+        .record(self)
     }
 }
 
@@ -44,8 +55,14 @@ impl Store {
         self.first(Statement::new("SELECT record FROM grants WHERE id = $1").text(id)).await
     }
 
-    pub async fn grants(&self, job: &JobId, paging: &Paging) -> Result<Page<GrantRow>> {
-        let select = Statement::new("SELECT record, seq FROM grants WHERE job = $1").text(job);
+    pub async fn grants(
+        &self,
+        job: &JobId,
+        mirror: Option<&MirrorId>,
+        paging: &Paging,
+    ) -> Result<Page<Grant>> {
+        let select =
+            Statement::new("SELECT listed, seq FROM grants WHERE job = $1").text(job).and("mirror =", mirror);
         self.page(select, Order::OldestFirst, paging).await
     }
 
