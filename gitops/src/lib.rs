@@ -19,7 +19,7 @@ pub mod worktree;
 
 pub use carry::Carried;
 pub use diff::*;
-pub use git::*;
+pub use git::Git;
 pub use job::JobRepo;
 pub use landing::*;
 pub use mirror::*;
