@@ -1,6 +1,6 @@
 //! The one check that every change passes. It fails closed and gives every reason at once.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use anteroom_schema::{
     Folder, ObjectId, RepoPath,
@@ -40,12 +40,16 @@ impl Policy {
     pub fn admit(&self, proposal: Proposal<'_>) -> Result<Admitted, Vec<Violation>> {
         let Proposal { tree, scope, changes, exceptions, siblings, left_out, base_bytes } = proposal;
         let exceptions = self.in_use(exceptions, &changes);
-        let removed: HashSet<&Entry> =
-            changes.values().filter(|change| change.new.is_none()).flat_map(|change| &change.old).collect();
+        let mut removed: HashMap<&Entry, usize> = HashMap::new();
+        for old in changes.values().filter(|change| change.new.is_none()).flat_map(|change| &change.old) {
+            *removed.entry(old).or_default() += 1;
+        }
         let mut violations = Vec::from_iter(self.too_many_files(changes.len()));
         for (path, change) in &changes {
             let unreachable = self.unreachable(path, change.old.is_none().then_some(left_out));
-            let moved = change.new.as_ref().is_some_and(|new| removed.contains(new));
+            // A file moves to one place. Any further one is a copy.
+            let source = change.new.as_ref().and_then(|new| removed.get_mut(new)).filter(|left| **left > 0);
+            let moved = source.map(|left| *left -= 1).is_some();
             let reasons = match unreachable {
                 Some(violation) => vec![violation],
                 None => self.path_rules(path, scope, exceptions.get(path).map(|it| &it.origin)),

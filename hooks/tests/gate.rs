@@ -383,10 +383,12 @@ fn a_suggestion_makes_its_file_writable() {
 }
 
 #[test]
-fn one_nul_does_not_make_source_code_binary() {
-    assert!(!is_binary(b"/* \0 */ export const send = () => fetch(address);\n"));
-    assert!(!is_binary(b"caf\xe9\r\n"));
-    assert!(is_binary(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"));
+fn no_nul_makes_source_code_binary() {
+    let picture = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+    assert!(!is_binary(&path("a.png"), b"/* \0 */ export const send = () => fetch(address);\n"));
+    assert!(!is_binary(&path("a.png"), b"caf\xe9\r\n"));
+    assert!(is_binary(&path("a.PNG"), picture));
+    assert!(["a.ts", "png", "a.png/run"].iter().all(|name| !is_binary(&path(name), picture)));
 }
 
 impl Case {

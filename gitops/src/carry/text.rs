@@ -1,7 +1,7 @@
 //! The three-way merge of one file. libgit2 is given bytes and no repository, so no encoding is assumed and
 //! no `.gitattributes` driver can run.
 
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use anteroom_schema::{Context, Digest, Result};
 use bstr::{ByteSlice, ByteVec};
@@ -60,6 +60,8 @@ fn line_ending(content: &[u8]) -> Option<&'static str> {
 /// Puts one line in the place of each unresolved conflict, so that a merge can neither split nor nest it.
 fn fold_conflicts(job: &[u8], ancestor: &[u8]) -> (Vec<u8>, HashMap<Vec<u8>, Vec<u8>>) {
     let (mut folded, mut conflicts, mut conflict) = (Vec::new(), HashMap::new(), Vec::new());
+    // No file can hold its own hash, so the job cannot repeat such a line and have each become the conflict.
+    let seal = LazyCell::new(|| Digest::of(job));
     let committed = ancestor.contains_str(format!("<<<<<<< {}", markers::JOB));
     for (place, line) in markers::lines(job) {
         if place == Place::Outside || committed {
@@ -69,7 +71,7 @@ fn fold_conflicts(job: &[u8], ancestor: &[u8]) -> (Vec<u8>, HashMap<Vec<u8>, Vec
         conflict.push_str(line);
         if place == Place::Closing {
             let ending = if line.ends_with(b"\r\n") { "\r\n" } else { "\n" };
-            let stand_in = format!("{}{ending}", Digest::of(&conflict));
+            let stand_in = format!("{}{}{ending}", *seal, Digest::of(&conflict));
             folded.push_str(&stand_in);
             conflicts.insert(stand_in.into(), std::mem::take(&mut conflict));
         }

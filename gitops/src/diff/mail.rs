@@ -5,7 +5,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use gix::date::{Time, time::format::RFC2822};
 
 use super::Against;
-use crate::{Note, Snapshot, objects::Person};
+use crate::{
+    Note, Snapshot,
+    objects::{Person, message},
+};
 
 /// So many bytes make one line of base64, and so many letters one encoded word of a header.
 const BASE64_LINE: usize = 57;
@@ -19,9 +22,8 @@ impl Snapshot {
             let hint = "Change a file first: `git am` takes no mail without a patch.";
             return Err(Error::new(Code::EmptyChange, "the snapshot does not differ from its base", hint));
         }
-        let summary =
-            note.summary.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "");
-        let (subject, message) = summary.trim().split_once('\n').unwrap_or((summary.trim(), ""));
+        let summary = message::plain(note.summary);
+        let (subject, message) = summary.split_once('\n').unwrap_or((&summary, ""));
         let message = String::from_iter(message.trim().lines().map(message_line));
         let mut body = [message.as_bytes(), b"---\n", &patch].concat();
         // `git am` drops the carriage returns that it can see.

@@ -115,10 +115,12 @@ fn describe(
     let Pair { path, old_path, sides } = pair;
     let (old, new) = (objects.content(sides.old)?, objects.content(sides.new)?);
     // Text that replaces a binary file is shown: it is what will run.
-    let binary = is_binary(if sides.new.is_some() { &new } else { &old });
+    let binary = is_binary(&path, if sides.new.is_some() { &new } else { &old });
+    // Nobody has seen the lines of a file that was binary under its old name.
+    let is_unseen = old_path.as_ref().is_some_and(|old_path| is_binary(old_path, &old));
     let (mut additions, mut deletions, mut hunks) = (0, 0, None);
     if !binary {
-        let patch = compare(&old, &new, DiffOptions::new().force_text(true))?;
+        let patch = compare(if is_unseen { &[] } else { &old }, &new, DiffOptions::new().force_text(true))?;
         let context;
         (context, additions, deletions) = patch.line_stats().context("count changed lines")?;
         let cost = context + additions + deletions + patch.size(true, false, false) / LONG_LINE;
@@ -135,6 +137,7 @@ fn describe(
     };
     let modes = sides.old.zip(sides.new).filter(|(old, new)| old.mode != new.mode);
     let (old_mode, mode) = modes.map(|(old, new)| (mode_of(old), mode_of(new))).unzip();
+    let added_executable = sides.new.filter(|new| sides.old.is_none() && new.mode.is_executable());
     let exception = exceptions.get(&path).or_else(|| exceptions.get(old_path.as_ref()?));
     Ok(DiffFile {
         path,
@@ -148,7 +151,7 @@ fn describe(
         old_blob_id: sides.old.map(|node| object_id(node.id)),
         blob_id: sides.new.map(|node| object_id(node.id)),
         old_mode,
-        mode,
+        mode: mode.or(added_executable.map(mode_of)),
         origin: exception.map(|exception| exception.origin.clone()),
         hunks,
     })

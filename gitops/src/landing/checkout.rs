@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::{
     branch::locked,
     excerpt::Excerpt,
-    local_work::{Changes, dirty},
+    local_work::{Changes, check_room, dirty},
     site::{Site, busy},
     witness::{Note, Witness},
 };
@@ -16,10 +16,10 @@ use crate::git;
 
 impl Site {
     pub fn check_out(&self, changes: &Changes, witness: &mut Witness) -> Result<()> {
-        if self.worktree.is_none() {
-            return Ok(());
-        }
+        let Some(worktree) = &self.worktree else { return Ok(()) };
         let excerpt = Excerpt::of(self, changes)?;
+        // Git would write over an ignored file, and signing may have given the user a minute to make one.
+        check_room(&worktree.top, changes)?;
         let was_begun = witness.files_may_have_changed()?;
         let mut output = self.change_index(&mut excerpt.read_tree(self.git()?), witness)?;
         // Refreshing looks at every file, so it is left until one proves to have been touched.

@@ -7,7 +7,6 @@
 use std::mem;
 
 use anteroom_schema::{Code, ObjectId, RepoPath, Result, api::DiffFile};
-use gix::objs::CommitRefIter;
 
 use crate::{
     Hunks, Snapshot,
@@ -74,9 +73,7 @@ impl Snapshot {
         let own = earlier.find(|(snapshot, _)| snapshot.id == self.id);
         let (mut child, mut lineage) = (self, vec![(self, own.map_or("", |(_, summary)| summary))]);
         loop {
-            let commit = objects.read(oid(&child.id), Kind::Commit)?;
-            let parents =
-                Vec::from_iter(CommitRefIter::from_bytes(&commit, oid(&self.id).kind()).parent_ids());
+            let parents = objects.parents_of(oid(&child.id))?;
             let is_parent = |it: &Snapshot| it.id != it.base.commit && parents.contains(&oid(&it.id));
             let Some((parent, summary)) = earlier.find(|(snapshot, _)| is_parent(snapshot)) else { break };
             lineage.push((parent, summary));

@@ -3,7 +3,7 @@
 use anteroom_schema::{Context, Result, Timestamp};
 use gix::objs::CommitRefIter;
 
-use super::{Kind, Objects, Oid};
+use super::{Kind, Objects, Oid, message};
 
 pub(crate) struct Commit<'a> {
     pub tree: Oid,
@@ -35,12 +35,9 @@ impl Objects {
         let (name, email) = (plain(commit.by.name), plain(commit.by.email));
         let name = Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or(Person::ANTEROOM.name);
         let signature = format!("{name} <{email}> {} +0000", commit.time.millis.max(0) / 1000);
-        // A message ends up in terminals, where an escape character is a command.
-        let message =
-            commit.message.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "");
         let parents = commit.parent.into_iter().chain(merged.filter(|merged| commit.parent != Some(*merged)));
         let parents: String = parents.map(|parent| format!("parent {parent}\n")).collect();
-        let (tree, message) = (commit.tree, message.trim());
+        let (tree, message) = (commit.tree, message::plain(commit.message));
         let text = format!("tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{message}\n");
         self.add(Kind::Commit, text.into())
     }

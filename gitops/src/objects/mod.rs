@@ -4,6 +4,7 @@
 mod commit;
 mod compare;
 mod loose;
+pub(crate) mod message;
 mod tree;
 
 use std::{cell::RefCell, collections::HashMap, path::Path, rc::Rc, sync::Arc};

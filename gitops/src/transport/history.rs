@@ -1,19 +1,22 @@
 //! Which commits of a push are new, and which base each builds on.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
 use anteroom_schema::{Code, Error, Result, limits::Limits};
-use bstr::ByteSlice;
 use gix::objs::CommitRef;
 
 use super::pack::malformed;
 use crate::{
     Base, Mirror,
-    objects::{Kind, Objects, Oid, Person, object_id, oid},
+    objects::{Kind, Objects, Oid, Person, message, object_id, oid},
 };
 
 const MOST_PARENTS: usize = 32;
-const MESSAGE_BYTES: usize = 16 * 1024;
+
+type Ancestry = HashMap<Oid, Rc<[Oid]>>;
 
 pub(super) struct History<'a> {
     pub objects: Objects,
@@ -21,6 +24,8 @@ pub(super) struct History<'a> {
     pub limits: &'a Limits,
     /// Of the job's snapshots, and of each commit that has been placed since.
     pub bases: HashMap<Oid, Base>,
+    /// Every merge walks the history again, and a commit may have megabytes. `None` is one of the mirror's.
+    pub parents: HashMap<Oid, Option<Rc<[Oid]>>>,
 }
 
 pub(super) struct Parsed {
@@ -82,8 +87,11 @@ impl History<'_> {
                 leader = *parent;
             }
         }
-        for parent in parents {
-            if self.bases[parent] != self.bases[&leader] && self.rolls_back_unseen(*parent, leader)? {
+        let behind =
+            Vec::from_iter(parents.iter().filter(|parent| self.bases[*parent] != self.bases[&leader]));
+        let seen = if behind.is_empty() { Ancestry::new() } else { self.ancestry(leader)? };
+        for parent in behind {
+            if self.rolls_back_unseen(*parent, &seen)? {
                 let detail = format!(
                     "commit {} merges a rollback with work on a newer base, which would revert what the target \
                      gained in between",
@@ -99,9 +107,11 @@ impl History<'_> {
         Ok(base)
     }
 
-    pub fn lineage(&self, tip: Oid, head: Oid) -> Result<Lineage> {
-        let is_next = || Ok::<_, Error>(self.parse(tip)?.parents.contains(&head));
-        if self.is_mirrors(head) || is_next()? || self.ancestry(tip)?.contains_key(&head) {
+    pub fn lineage(&mut self, tip: Oid, head: Oid) -> Result<Lineage> {
+        if self.is_mirrors(head)
+            || self.parse(tip)?.parents.contains(&head)
+            || self.ancestry(tip)?.contains_key(&head)
+        {
             return Ok(Lineage::Continues);
         }
         Ok(if self.parse(head)?.made_by_anteroom { Lineage::ReplacesOther } else { Lineage::ReplacesPush })
@@ -111,7 +121,7 @@ impl History<'_> {
         if !self.objects.is_on_disk(id) {
             return Err(unrelated());
         }
-        let limit = self.limits.file_bytes.max(MESSAGE_BYTES as u64);
+        let limit = self.limits.file_bytes.max(message::KEPT_BYTES as u64);
         if self.objects.size(id)? > limit {
             return Err(malformed(format_args!(
                 "commit {id} has more than {limit} bytes (limits.file_bytes)"
@@ -126,14 +136,10 @@ impl History<'_> {
         if commit.parents.len() > MOST_PARENTS {
             return Err(malformed(format_args!("commit {id} has more than {MOST_PARENTS} parents")));
         }
-        let message = commit.message[..commit.message.len().min(MESSAGE_BYTES)].to_str_lossy();
         Ok(Parsed {
             tree: commit.tree(),
             parents: commit.parents().collect(),
-            message: message
-                .replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "")
-                .trim()
-                .into(),
+            message: message::plain_start(commit.message),
             made_by_anteroom: commit.committer().is_ok_and(|by| by.email == Person::ANTEROOM.email),
         })
     }
@@ -166,13 +172,12 @@ impl History<'_> {
         Ok(false)
     }
 
-    /// Whether `side` went back from a newer base in a commit that `leader` does not have. Git's merge of the
-    /// two then carries that step over, as it would any change.
-    fn rolls_back_unseen(&mut self, side: Oid, leader: Oid) -> Result<bool> {
-        let seen = self.ancestry(leader)?;
+    /// Whether `side` went back from a newer base in a commit that the other side has not `seen`. Git's merge
+    /// of the two then carries that step over, as it would any change.
+    fn rolls_back_unseen(&mut self, side: Oid, seen: &Ancestry) -> Result<bool> {
         let unseen = self.ancestry(side)?.into_iter().filter(|(commit, _)| !seen.contains_key(commit));
         let mut compared = HashSet::new();
-        for parent in unseen.flat_map(|(_, parents)| parents) {
+        for parent in unseen.flat_map(|(_, parents)| parents.to_vec()) {
             if let Some(base) = self.placed(parent)?
                 && compared.insert(base.commit.clone())
                 && self.is_newer(&base, &self.bases[&side])?
@@ -184,16 +189,25 @@ impl History<'_> {
     }
 
     /// `tip` and its ancestors, short of the mirror's, each with its parents.
-    fn ancestry(&self, tip: Oid) -> Result<HashMap<Oid, Vec<Oid>>> {
-        let (mut found, mut pending) = (HashMap::new(), vec![tip]);
+    fn ancestry(&mut self, tip: Oid) -> Result<Ancestry> {
+        let (mut found, mut pending) = (Ancestry::new(), vec![tip]);
         while let Some(id) = pending.pop() {
-            if !found.contains_key(&id) && !self.is_mirrors(id) {
-                let parents = self.parse(id)?.parents;
-                pending.extend(&parents);
+            if !found.contains_key(&id)
+                && let Some(parents) = self.parents_of(id)?
+            {
+                pending.extend(&*parents);
                 found.insert(id, parents);
             }
         }
         Ok(found)
+    }
+
+    fn parents_of(&mut self, id: Oid) -> Result<Option<Rc<[Oid]>>> {
+        if !self.parents.contains_key(&id) {
+            let parents = if self.is_mirrors(id) { None } else { Some(self.parse(id)?.parents.into()) };
+            self.parents.insert(id, parents);
+        }
+        Ok(self.parents[&id].clone())
     }
 }
 

@@ -63,6 +63,7 @@ impl Destination<'_> {
             mirror: self.mirror,
             limits: self.policy.limits(),
             bases,
+            parents: HashMap::new(),
         };
         let mut ids = history.new_commits(tip)?;
         if ids.is_empty() {

@@ -203,7 +203,7 @@ impl Budget {
         Err(Error::new(Code::TooLarge, "finding the hunks' places would take too long", hint))
     }
 
-    fn unpack(&mut self, bytes: usize) -> Result<()> {
+    pub fn unpack(&mut self, bytes: usize) -> Result<()> {
         self.unpacked += bytes as u64;
         let limit = self.limits.unpacked_bytes;
         if self.unpacked <= limit {

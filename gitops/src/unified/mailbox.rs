@@ -1,12 +1,16 @@
 //! Takes a saved diff or mailbox apart into its patches, each with its commit message.
 
-use std::{borrow::Cow, iter};
+use std::borrow::Cow;
 
 use anteroom_schema::{Code, Error, Result, limits::Limits};
 use bstr::ByteSlice;
 use mailparse::{MailHeaderMap, MailParseError};
 
 use super::{lines::Lines, malformed};
+use crate::objects::message;
+
+/// Lines that may each start a part of a mail. Four bytes make one, and it takes hundreds in memory.
+const MOST_PARTS: usize = 100_000;
 
 pub(super) struct Mail<'a> {
     /// `None` for a bare diff.
@@ -35,6 +39,7 @@ pub(super) fn split<'a>(text: &'a [u8], limits: &Limits) -> Result<Vec<Mail<'a>>
         while !at_separator(lines) && lines.next().is_some() {}
         let mail = match start.up_to(lines) {
             text if has_headers(text) => {
+                check_parts(text)?;
                 read(text).map_err(|why| malformed(format!("a mail is damaged: {why}")))?
             }
             text => Some(Mail { message: None, diff: text.into() }),
@@ -67,6 +72,17 @@ fn has_headers(text: &[u8]) -> bool {
         && headers.all(|line| is_header(line) || is_folded(line))
 }
 
+fn check_parts(mail: &[u8]) -> Result<()> {
+    let content_type = || mailparse::parse_headers(mail).ok()?.0.get_first_value("Content-Type");
+    if mail.find_iter("\n--").count() > MOST_PARTS
+        && content_type().is_some_and(|it| it.to_lowercase().contains("multipart/"))
+    {
+        let detail = format!("a mail has more than {MOST_PARTS} lines that could start an attachment");
+        return Err(Error::new(Code::TooLarge, detail, "Make it without `--attach` or `--inline`."));
+    }
+    Ok(())
+}
+
 /// `None` for a cover letter, whose interdiff is for reading only.
 fn read(text: &[u8]) -> Result<Option<Mail<'static>>, MailParseError> {
     let mail = mailparse::parse_mail(text)?;
@@ -83,9 +99,7 @@ fn read(text: &[u8]) -> Result<Option<Mail<'static>>, MailParseError> {
     while diff.peek().is_some_and(|line| line != b"---") && !diff.starts_with("diff -") && !diff.at_names() {
         diff.next();
     }
-    let rest = start.up_to(diff).to_str_lossy();
-    let message =
-        Vec::from_iter(iter::once(subject.trim()).chain([""]).chain(rest.trim().lines())).join("\n");
-    let message = Some(message.trim().to_owned()).filter(|message| !message.is_empty());
+    let message = [subject.trim().as_bytes(), b"\n\n", start.up_to(diff).trim()].concat();
+    let message = Some(message::plain_start(&message)).filter(|message| !message.is_empty());
     Ok(Some(Mail { message, diff: diff.rest().to_vec().into() }))
 }

@@ -17,6 +17,9 @@ use super::{
 const NEAR: usize = 10;
 const FAR: usize = 50;
 
+/// The most spaces at a line's end that a hunk may leave out. Its cost is counted by its own lines.
+const MOST_UNQUOTED: usize = 128;
+
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The file's lines in `range` become `text`.
@@ -57,7 +60,9 @@ pub(super) fn apply(
         }
         drift = stated.map_or(drift, |stated| at as isize - stated as isize);
         let literal = spells_endings(&file[at..], &old).unwrap_or(is_source);
-        replacements.push(replacement(&file, hunk, number, at, literal));
+        let replacement = replacement(&file, hunk, number, at, literal);
+        budget.unpack(replacement.text.len())?;
+        replacements.push(replacement);
     }
     replacements.sort_by_key(|replacement| (replacement.range.start, replacement.range.end));
     let overlap =
@@ -118,7 +123,10 @@ fn places(
 /// the spaces at a line's end do not count either.
 fn matching<'a>(file: &[&[u8]], lines: impl Iterator<Item = Line<'a>>) -> usize {
     let is_equal = |(held, line): &(&&[u8], Line<'_>)| match line.sign {
-        b' ' => held.trim_ascii_end() == line.text.trim_ascii_end(),
+        b' ' => {
+            held.len() <= line.text.len() + MOST_UNQUOTED
+                && held.trim_ascii_end() == line.text.trim_ascii_end()
+        }
         _ => without_ending(held) == line.text,
     };
     file.iter().zip(lines).take_while(is_equal).count()

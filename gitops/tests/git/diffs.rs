@@ -1,6 +1,7 @@
 //! The reviewer's diff, against what git makes of the same two trees.
 
 mod finding;
+mod hostile;
 mod mailboxes;
 mod timeline;
 mod unified;

@@ -1,5 +1,6 @@
 //! Landing on each kind of repository, and each reason not to.
 
+use anteroom_gitops::{Recovery, recover};
 use anteroom_schema::Code;
 use serde_json::json;
 
@@ -160,6 +161,19 @@ fn a_commit_between_the_checks_and_the_lock_wins() {
     let before = fixture.sh(&format!("echo x >x.md; save; {STATE}"));
     assert_eq!(landing.commit().unwrap_err().code, Code::TargetChanged);
     assert_eq!(fixture.sh(STATE), before);
+}
+
+#[test]
+fn an_ignored_file_that_appears_after_the_checks_is_not_overwritten() {
+    let fixture = Fixture::new();
+    let job = fixture.job("").with(&change());
+    let landing = job.prepare("A change").unwrap();
+    let journal = landing.journal().clone();
+    let before =
+        fixture.sh(&format!("echo new >.git/info/exclude; mkdir src/new; echo mine >src/new/n.ts; {STATE}"));
+    assert_eq!(landing.commit().unwrap_err().code, Code::TargetDirty);
+    assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })));
+    assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
 }
 
 #[test]

@@ -12,6 +12,6 @@ mod options;
 mod patches;
 mod properties;
 mod recoveries;
-mod replays;
 mod remotes;
+mod replays;
 mod targets;

@@ -5,15 +5,14 @@ use bstr::ByteSlice;
 const SCHEME: &[u8] = b"data";
 const LONGEST_MEDIA_TYPE: usize = 128;
 
-pub(super) fn all(content: &[u8]) -> Vec<&[u8]> {
-    let mut urls = Vec::new();
+pub(super) fn all(content: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut read = 0;
-    for colon in content.find_iter(":") {
-        let Some(start) = colon.checked_sub(SCHEME.len()).filter(|start| *start >= read) else { continue };
+    content.find_iter(":").filter_map(move |colon| {
+        let start = colon.checked_sub(SCHEME.len()).filter(|start| *start >= read)?;
         if !content[start..colon].eq_ignore_ascii_case(SCHEME)
             || !starts_with_media_type(&content[colon + 1..])
         {
-            continue;
+            return None;
         }
         let rest = &content[start..];
         let length = match content[..start].last() {
@@ -22,9 +21,8 @@ pub(super) fn all(content: &[u8]) -> Vec<&[u8]> {
         };
         let url = &rest[..length.unwrap_or(rest.len())];
         read = start + url.len();
-        urls.push(url);
-    }
-    urls
+        Some(url)
+    })
 }
 
 /// Tells a URL from an object's key, as in `{data:rows,…}`.

@@ -1,10 +1,12 @@
 //! What the gate needs to know of a file's bytes. It depends on no policy, so it can be worked out once.
 
+mod binary;
 mod data_url;
 mod private_key;
 
 use std::collections::{HashMap, HashSet};
 
+pub use binary::is_binary;
 use bstr::ByteSlice;
 
 /// What a file's new content adds to its old.
@@ -35,18 +37,14 @@ impl Findings {
     }
 }
 
-/// Git calls a file binary for one NUL, which an author could put in a comment to keep a source file out of
-/// the diff. Real binary formats are full of control bytes.
-pub fn is_binary(content: &[u8]) -> bool {
-    let is_control = |byte: &&u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    content.contains(&0) && content.iter().filter(is_control).count() * 25 >= content.len()
-}
-
 pub fn holds_private_key(content: &[u8]) -> bool {
     !private_key::all(content).is_empty()
 }
 
-fn added<T: Eq + std::hash::Hash>(old: Vec<T>, new: Vec<T>) -> impl Iterator<Item = T> {
+fn added<T: Eq + std::hash::Hash>(
+    old: impl IntoIterator<Item = T>,
+    new: impl IntoIterator<Item = T>,
+) -> impl Iterator<Item = T> {
     let old = HashSet::<T>::from_iter(old);
     new.into_iter().filter(move |item| !old.contains(item))
 }

@@ -21,12 +21,16 @@ pub(super) fn all(content: &[u8]) -> Vec<Vec<u8>> {
     };
     let mut bodies = Vec::new();
     for header_end in HEADER_ENDS {
-        for at in content.find_iter(header_end) {
-            let line = &content[at.saturating_sub(32)..at];
-            if line.rfind("END ") <= line.rfind("BEGIN ") {
-                let rest = &content[at + header_end.len()..];
-                bodies.extend(body(&rest[..rest.len().min(WINDOW)]));
-            }
+        let opens = |at: &usize| {
+            let line = &content[at.saturating_sub(32)..*at];
+            line.rfind("END ") <= line.rfind("BEGIN ")
+        };
+        let mut headers = content.find_iter(header_end).filter(opens).peekable();
+        while let Some(at) = headers.next() {
+            // The next header answers for what follows it, so a file full of them is read only once.
+            let (start, next) = (at + header_end.len(), *headers.peek().unwrap_or(&content.len()));
+            let window = &content[start..next.min(start + WINDOW)];
+            bodies.extend(Some(window).filter(|window| window.len() >= SHORTEST_BODY).and_then(body));
         }
     }
     bodies
@@ -62,4 +66,16 @@ fn unescape(text: &[u8]) -> Vec<u8> {
     let mut text = text.to_vec();
     text.dedup_by(|next, previous| (*previous, *next) == (b'\\', b'\\'));
     ESCAPES.iter().fold(text, |text, (escape, plain)| text.replace(escape, plain))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_headers_do_not_multiply_one_body() {
+        let body = "MC4CAQAwBQYDK2Vw".repeat(4);
+        let content = format!("{}\n{body}", HEADER_ENDS[0].repeat(30));
+        assert_eq!(all(content.as_bytes()), [body.as_bytes()]);
+    }
 }
