@@ -5,6 +5,7 @@ mod history;
 mod hostile;
 mod jobs;
 mod leaks;
+mod projects;
 mod property;
 mod wire;
 

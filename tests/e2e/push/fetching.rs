@@ -67,6 +67,30 @@ fn a_gzipped_fetch_and_a_chunked_push_work() {
 }
 
 #[test]
+fn a_gzipped_push_works_and_is_weighed_as_it_unpacks() {
+    let site = Site::with(json!({"limits": {"pack_bytes": 100_000}}));
+    let job = site.project.job();
+    let work = Work::of_job(&job);
+    let push = |content: &str| {
+        let (old, new) = (job.head(), work.commit(&[("src/b.ts", content)]));
+        work.write(
+            "../command",
+            wire::packet(&format!("{old} {new} refs/heads/main\0 report-status")) + "0000",
+        );
+        let pack = format!("echo {new} | git pack-objects -q --revs --stdout --compression=0");
+        let mut shell = std::process::Command::new("sh");
+        let body = shell.args(["-c", &format!("(cat ../command; {pack}) | gzip")]).current_dir(&work.path);
+        let request = wire::request(&job_url(&job), &job.author, "receive-pack");
+        Reply::to(request.header("Content-Encoding", "gzip").body(body.output().unwrap().stdout)).text()
+    };
+    assert!(push("gzipped\n").contains("ok refs/heads/main"));
+    let accepted = work.head();
+    let said = push(&"\n".repeat(200_000));
+    assert!(said.contains("ng refs/heads/main") && said.contains("limits.pack_bytes"), "{said}");
+    assert_eq!(job.head(), accepted);
+}
+
+#[test]
 fn a_jobs_ref_is_repaired_from_its_row() {
     let site = Site::new();
     let job = site.project.job();

@@ -1,5 +1,10 @@
 //! Each way to read an object by its id, tried on what an author may not see and, as a control, on what it may.
 
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
 use super::*;
 
 /// A blob's id and its text.
@@ -68,6 +73,37 @@ fn a_file_that_the_operator_hides_can_no_longer_be_fetched() {
     );
 }
 
+#[test]
+fn a_fetch_that_is_held_open_does_not_outlast_the_hiding() {
+    let site = Site::new();
+    let (url, (id, _)) = (site.url(), blob(&site.target, "docs/guide.md"));
+    let (host, path) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
+    let (body, token) = (want(&id), &site.project.author.token);
+    let [control, held] = [(); 2].map(|()| {
+        let mut stream = TcpStream::connect(host).unwrap();
+        let head = format!(
+            "POST /{path}/git-upload-pack HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n\
+             Content-Type: application/x-git-upload-pack-request\r\nContent-Length: {}\r\n\
+             Expect: 100-continue\r\nConnection: close\r\n\r\n",
+            body.len()
+        );
+        stream.write_all(head.as_bytes()).unwrap();
+        // The daemon says this once it waits for the body.
+        let mut answer = *b"HTTP/1.1 000";
+        stream.read_exact(&mut answer).unwrap();
+        assert_eq!(&answer, b"HTTP/1.1 100");
+        stream
+    });
+    let gets_a_pack = |mut stream: TcpStream| {
+        let mut answer = Vec::new();
+        stream.write_all(body.as_bytes()).and_then(|()| stream.read_to_end(&mut answer)).unwrap();
+        String::from_utf8_lossy(&answer).contains("PACK")
+    };
+    assert!(gets_a_pack(control));
+    site.daemon.admin.put("/projects/app/config", json!({"policy": {"hidden": ["guide.md"]}})).ok();
+    assert!(!gets_a_pack(held));
+}
+
 fn blob(repo: &Repo, path: &str) -> Blob {
     (repo.git(&["rev-parse", &format!("HEAD:{path}")]), repo.read(path))
 }
@@ -79,8 +115,11 @@ fn fetches(url: &str, caller: &Api, id: &str) -> bool {
 }
 
 fn wants(url: &str, caller: &Api, id: &str) -> bool {
-    let request = wire::packet(&format!("want {id}\n")) + "0000" + &wire::packet("done\n");
-    wire::post(url, caller, "upload-pack", request).text().contains("PACK")
+    wire::post(url, caller, "upload-pack", want(id)).text().contains("PACK")
+}
+
+fn want(id: &str) -> String {
+    wire::packet(&format!("want {id}\n")) + "0000" + &wire::packet("done\n")
 }
 
 fn named_by_a_tree(job: &Job, (id, content): &Blob) -> bool {

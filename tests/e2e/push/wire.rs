@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anteroom_tests::*;
+use reqwest::blocking::RequestBuilder;
 
 pub const COMMIT: u8 = 1;
 pub const TREE: u8 = 2;
@@ -13,10 +14,12 @@ pub fn packet(line: &str) -> String {
 }
 
 pub fn post(url: &str, caller: &Api, service: &str, body: impl Into<Vec<u8>>) -> Reply {
+    Reply::to(request(url, caller, service).body(body.into()))
+}
+
+pub fn request(url: &str, caller: &Api, service: &str) -> RequestBuilder {
     let request = http().build().unwrap().post(format!("{url}/git-{service}")).bearer_auth(&caller.token);
-    Reply::to(
-        request.header("Content-Type", format!("application/x-git-{service}-request")).body(body.into()),
-    )
+    request.header("Content-Type", format!("application/x-git-{service}-request"))
 }
 
 /// Moves a job's branch, and gives the whole response as text.

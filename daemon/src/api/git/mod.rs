@@ -59,8 +59,8 @@ async fn answer(daemon: Arc<Coordinator>, caller: Caller, request: Request) -> R
                 let refs = spawn_blocking(move || remote.source.advertise(service, version));
                 refs.await.context("list the refs")?.map(Body::from)
             }
-            Service::UploadPack => upload_pack(&coordinator, &remote, version, request).await,
-            Service::ReceivePack => receive_pack(coordinator, who, subject, remote, request).await,
+            Service::UploadPack => upload_pack(&coordinator, &who, &subject, version, request).await,
+            Service::ReceivePack => receive_pack(coordinator, who, subject, &remote, request).await,
         }
     };
     // These futures are large, and an unoptimised build copies each several times on the stack.
@@ -71,7 +71,8 @@ async fn answer(daemon: Arc<Coordinator>, caller: Caller, request: Request) -> R
 
 async fn upload_pack(
     daemon: &Coordinator,
-    remote: &Remote,
+    caller: &Caller,
+    subject: &Subject,
     version: Version,
     request: Request,
 ) -> Result<Body> {
@@ -81,6 +82,8 @@ async fn upload_pack(
         let detail = format!("the request's body is larger than `request_body_bytes`, which is {limit}");
         return Err(Error::new(Code::TooLarge, detail, "Fetch fewer objects at a time."));
     }
+    // A client can hold its body back for as long as it likes, and the mirror may have been replaced since.
+    let remote = daemon.remote(caller, subject).await?;
     let mut git = Command::from(remote.source.upload_pack(version)?);
     // Git reports its faults in the stream. If the client hangs up, git ends, and its packer with its pipe.
     let mut git = git
@@ -100,7 +103,7 @@ async fn receive_pack(
     daemon: Arc<Coordinator>,
     caller: Caller,
     subject: Subject,
-    remote: Remote,
+    remote: &Remote,
     request: Request,
 ) -> Result<Body> {
     let (file, _) = request::save(request, daemon.inbox(), Push::request_bytes(&remote.limits)).await?;
@@ -108,7 +111,7 @@ async fn receive_pack(
         return Ok(Body::empty());
     };
     let push = Arc::new(push);
-    let work = Arc::clone(&daemon).push(caller.clone(), subject.clone(), remote, Arc::clone(&push));
+    let work = Arc::clone(&daemon).push(caller.clone(), subject.clone(), Arc::clone(&push));
     let outcome = daemon.perform(caller, Operation::GitPush, Some(subject), true, Box::pin(work)).await;
     spawn_blocking(move || push.answer(outcome)).await.context("answer the push")?.map(Body::from)
 }

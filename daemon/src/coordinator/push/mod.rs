@@ -74,17 +74,13 @@ impl Coordinator {
     }
 
     /// Gives the text for the pusher. Git's hook waits until the caller answers `push`.
-    pub async fn push(
-        self: Arc<Self>,
-        caller: Caller,
-        subject: Subject,
-        remote: Remote,
-        push: Arc<Push>,
-    ) -> Result<String> {
+    pub async fn push(self: Arc<Self>, caller: Caller, subject: Subject, push: Arc<Push>) -> Result<String> {
         let door = if matches!(subject, Subject::Job(_)) { Door::Job } else { Door::Project };
-        let wish = Wish::new(door, &remote.branch, &push.updates, &push.options)?;
         let turn = self.pushes.pushers.exclusive(caller.token_id.clone()).await;
         let place = self.pushes.places.acquire().await.context("wait for other pushes")?;
+        // Only now, so that a push that was long on its way borrows from no mirror that has been replaced.
+        let remote = self.remote(&caller, &subject).await?;
+        let wish = Wish::new(door, &remote.branch, &push.updates, &push.options)?;
         let (inbox, received) = (self.inbox().clone(), Arc::clone(&push));
         blocking(move || received.receive(&inbox, &remote.source, &remote.limits)).await?;
         let (job, mut text) = match subject {
