@@ -1,7 +1,12 @@
 //! The way into a sandbox's loopback. A socket stays in the network namespace where it was made, so process 1
 //! makes them and hands them out unconnected, and the host needs no port.
 
-use std::{io, net::Ipv4Addr, os::fd::OwnedFd, thread};
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddrV4},
+    os::fd::OwnedFd,
+    thread,
+};
 
 use nix::{
     fcntl::{FcntlArg, OFlag, fcntl},
@@ -9,10 +14,12 @@ use nix::{
 };
 use tokio::{
     io::Interest,
-    net::{TcpSocket, TcpStream, UnixDatagram},
+    net::{TcpListener, TcpSocket, TcpStream, UnixDatagram},
 };
 
 use super::wire::Wire;
+
+const BACKLOG: u32 = 128;
 
 pub struct Dialer(Wire<UnixDatagram>);
 
@@ -24,14 +31,24 @@ impl Dialer {
 
     /// Connects to `127.0.0.1` inside. Any socket will do for any caller, so calls may overlap or be cancelled.
     pub async fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        let stream = self.socket().await?.connect((Ipv4Addr::LOCALHOST, port).into()).await?;
+        stream.set_nodelay(true)?;
+        Ok(stream)
+    }
+
+    /// Listens inside. As the namespace's owner we may do so on any port.
+    pub async fn listen(&self, address: SocketAddrV4) -> io::Result<TcpListener> {
+        let socket = self.socket().await?;
+        socket.bind(address.into())?;
+        socket.listen(BACKLOG)
+    }
+
+    async fn socket(&self) -> io::Result<TcpSocket> {
         let Self(wire) = self;
         wire.0.async_io(Interest::WRITABLE, || wire.send(&(), &[])).await?;
         let ((), mut sockets) = wire.0.async_io(Interest::READABLE, || wire.receive()).await?;
         let socket = sockets.pop().ok_or_else(|| io::Error::other("the sandbox had no socket to give"))?;
-        let stream =
-            TcpSocket::from_std_stream(socket.into()).connect((Ipv4Addr::LOCALHOST, port).into()).await?;
-        stream.set_nodelay(true)?;
-        Ok(stream)
+        Ok(TcpSocket::from_std_stream(socket.into()))
     }
 }
 

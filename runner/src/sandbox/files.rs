@@ -42,6 +42,15 @@ impl Files {
         Ok(Self(Arc::new(Work { folder: Dir::from_std_file(folder), owner, limits })))
     }
 
+    /// The same for the workload's home folder.
+    pub fn home(&self) -> Result<Self> {
+        // Both are mount points in a read-only root, so the workload cannot have changed this way.
+        let folder = open(&self.0.folder, format!("..{}", super::HOME).as_ref(), OFlag::O_DIRECTORY);
+        folder
+            .and_then(|folder| Self::new(folder.into(), self.0.limits.clone()))
+            .context("open the sandbox's home")
+    }
+
     /// Creates or replaces a file, as the workload's own, with any folders above it.
     pub fn write(&self, path: &Path, content: &[u8], executable: bool) -> Result<()> {
         let write = || {

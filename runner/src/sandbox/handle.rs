@@ -7,7 +7,7 @@ use std::{
     process::Stdio,
 };
 
-use anteroom_schema::{Context, Error, Result, build::Usage, limits::Limits};
+use anteroom_schema::{Context, Error, Result, build::Usage};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use tokio::{
     io::Interest,
@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    Dialer, Exit, Files, Spec,
+    Console, Dialer, Exit, Files, Spec,
     cgroup::Hierarchy,
     launcher, probe,
     wire::{Launch, Order, Report, Wire},
@@ -25,6 +25,7 @@ use super::{
 pub struct Sandbox {
     launcher: Wire<UnixDatagram>,
     files: Files,
+    console: Option<OwnedFd>,
     end: Option<Result<Exit>>,
     pub(super) landlock: bool,
 }
@@ -46,13 +47,13 @@ impl Sandbox {
     }
 
     pub(super) async fn start_in(hierarchy: Option<Hierarchy>, spec: Spec) -> Result<(Self, Streams)> {
-        let (limits, dial) = (spec.limits.clone(), spec.dial);
-        let launcher = spawn(&Launch { spec, hierarchy }).context("start the sandbox's launcher")?;
+        let launch = Launch { spec, hierarchy };
+        let launcher = spawn(&launch).context("start the sandbox's launcher")?;
         match receive(&launcher).await? {
             (Report::Ready { landlock }, descriptors) => {
-                let (files, streams) =
-                    adopt(descriptors, limits, dial).context("take the sandbox's descriptors")?;
-                Ok((Self { launcher, files, end: None, landlock }, streams))
+                let (files, console, streams) =
+                    adopt(descriptors, launch.spec).context("take the sandbox's descriptors")?;
+                Ok((Self { launcher, files, console, end: None, landlock }, streams))
             }
             (Report::Ended(Err(error)), _) => Err(error),
             _ => Err(Error::internal("the sandbox ended before it was ready")),
@@ -64,6 +65,11 @@ impl Sandbox {
         self.files.clone()
     }
 
+    /// The far end of the spec's pty, or of its pipe for errors. It blocks.
+    pub fn take_console(&mut self) -> Option<OwnedFd> {
+        self.console.take()
+    }
+
     /// Starts the command. If that fails, [`wait`](Self::wait) says why.
     pub async fn run(&mut self) -> Result<()> {
         self.order(Order::Run).await
@@ -71,6 +77,11 @@ impl Sandbox {
 
     pub async fn raise_priority(&mut self) -> Result<()> {
         self.order(Order::RaisePriority).await
+    }
+
+    /// Signals the command's process group, as a terminal would.
+    pub async fn signal(&mut self, number: i32) -> Result<()> {
+        self.order(Order::Signal(number)).await
     }
 
     /// What was used so far. Wall time counts from [`run`](Self::run).
@@ -139,15 +150,16 @@ async fn receive(launcher: &Wire<UnixDatagram>) -> Result<(Report, Vec<OwnedFd>)
         .context("hear from the sandbox's launcher")
 }
 
-fn adopt(descriptors: Vec<OwnedFd>, limits: Limits, dial: bool) -> io::Result<(Files, Streams)> {
+fn adopt(descriptors: Vec<OwnedFd>, spec: Spec) -> io::Result<(Files, Option<OwnedFd>, Streams)> {
     let mut descriptors = descriptors.into_iter();
     let mut next = || descriptors.next().ok_or(io::ErrorKind::UnexpectedEof);
-    let files = Files::new(next()?, limits)?;
+    let files = Files::new(next()?, spec.limits)?;
     let stdin = pipe::Sender::from_owned_fd(next()?)?;
     let output = pipe::Receiver::from_owned_fd(next()?)?;
     let channel = unix::net::UnixStream::from(next()?);
     channel.set_nonblocking(true)?;
-    let dialer = if dial { Some(Dialer::new(next()?)?) } else { None };
+    let console = (spec.console != Console::Log).then(&mut next).transpose()?;
+    let dialer = if spec.dial { Some(Dialer::new(next()?)?) } else { None };
     let listener = next().ok().map(|socket| TcpListener::from_std(socket.into())).transpose()?;
-    Ok((files, Streams { stdin, output, channel: UnixStream::from_std(channel)?, dialer, listener }))
+    Ok((files, console, Streams { stdin, output, channel: UnixStream::from_std(channel)?, dialer, listener }))
 }

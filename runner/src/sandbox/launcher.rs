@@ -69,7 +69,7 @@ fn launch(worker: &Wire) -> Result<Exit> {
     worker.send(&ready, &descriptors[1..]).context("hand the sandbox over")?;
     // A copy of stdin left here would keep the command from ever reading its end.
     drop(descriptors);
-    supervisor.and_then(|supervisor| supervisor.watch(worker, &wire)).context("supervise the sandbox")?
+    supervisor.and_then(|supervisor| supervisor.watch(worker, &wire, pid)).context("supervise the sandbox")?
 }
 
 /// Process 1 of the sandbox. The kernel lets it be reaped only after everything else inside.

@@ -31,4 +31,4 @@ pub use files::Files;
 pub use handle::{Sandbox, Streams};
 pub use launcher::launch_if_asked;
 pub use probe::{Mechanism, Protections, probe};
-pub use spec::{HOME, Mount, Priority, Spec, WORK};
+pub use spec::{Console, HOME, Mount, Priority, Spec, WORK};

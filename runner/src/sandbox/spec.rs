@@ -26,6 +26,19 @@ pub struct Spec {
     pub listen: Option<u16>,
     /// Whether to hand out a [`Dialer`](super::Dialer), which reaches what listens inside.
     pub dial: bool,
+    pub console: Console,
+}
+
+/// What the command has as its standard streams.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Console {
+    /// Output and errors share one pipe.
+    #[default]
+    Log,
+    /// Errors have a pipe of their own, and the command may open ptys.
+    Pipes,
+    /// A pty of the sandbox's own, which is its controlling terminal. It may open more.
+    Terminal,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,7 +10,11 @@ use anteroom_schema::{Result, build::Usage, limits::Limits};
 use nix::{
     libc::SIGKILL,
     poll::{PollFd, PollFlags, poll},
-    sys::statvfs::fstatvfs,
+    sys::{
+        signal::{Signal, killpg},
+        statvfs::fstatvfs,
+    },
+    unistd::Pid,
 };
 
 use super::{
@@ -48,7 +52,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Returns when the sandbox should be killed. The inner error is the command's failure to start.
-    pub fn watch(mut self, worker: &Wire, init: &Wire) -> io::Result<Result<Exit>> {
+    pub fn watch(mut self, worker: &Wire, init: &Wire, group: Pid) -> io::Result<Result<Exit>> {
         let pause = if self.cgroup.is_some() { PAUSE_WITH_CGROUP } else { PAUSE_WITHOUT };
         loop {
             let mut wires = [worker, init].map(|wire| PollFd::new(wire.0.as_fd(), PollFlags::POLLIN));
@@ -60,7 +64,7 @@ impl<'a> Supervisor<'a> {
             } else if ended {
                 Some(init.receive().map_or(Ok(Ending::Signal(SIGKILL)), |(ending, _)| ending))
             } else if ordered {
-                self.obey(worker, init)?.map(Ok)
+                self.obey(worker, init, group)?.map(Ok)
             } else {
                 None
             };
@@ -71,7 +75,7 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn obey(&mut self, worker: &Wire, init: &Wire) -> io::Result<Option<Ending>> {
+    fn obey(&mut self, worker: &Wire, init: &Wire, group: Pid) -> io::Result<Option<Ending>> {
         match worker.receive()?.0 {
             Order::Run => {
                 self.started.get_or_insert_with(Instant::now);
@@ -79,6 +83,8 @@ impl<'a> Supervisor<'a> {
             }
             Order::RaisePriority => self.cgroup.map_or(Ok(()), Cgroup::raise_priority)?,
             Order::Measure => worker.send(&Report::Usage(self.measure()), &[])?,
+            // Process 1 leads the group, and the kernel spares it any signal that it does not handle.
+            Order::Signal(number) => killpg(group, Signal::try_from(number)?)?,
             Order::Stop => return Ok(Some(Ending::Stopped)),
         }
         Ok(None)

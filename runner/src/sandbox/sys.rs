@@ -129,6 +129,11 @@ pub fn bring_up_loopback() -> io::Result<()> {
     check(unsafe { libc::ioctl(any_socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }.into())
 }
 
+pub fn unlock_pty(master: BorrowedFd) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    check(unsafe { libc::unlockpt(master.as_raw_fd()) }.into())
+}
+
 /// For good: ceasing to be root takes no capability away, and being root grants none.
 pub fn detach_capabilities_from_root() -> io::Result<()> {
     let bits = libc::SECBIT_NO_SETUID_FIXUP

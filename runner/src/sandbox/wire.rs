@@ -24,13 +24,15 @@ pub enum Order {
     Run,
     RaisePriority,
     Measure,
+    Signal(i32),
     Stop,
 }
 
 /// The launcher's messages.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// Carries the work folder, stdin, output, the channel and, if asked for, the dialer and the listener.
+    /// Carries the work folder, stdin, output, the channel and, if asked for, the console, the dialer and the
+    /// listener.
     Ready {
         landlock: bool,
     },

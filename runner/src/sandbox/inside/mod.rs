@@ -6,6 +6,7 @@ mod root;
 mod seccomp;
 
 use std::{
+    fs::File,
     io,
     net::{Ipv4Addr, TcpListener},
     os::{
@@ -22,7 +23,7 @@ use nix::{
     unistd::{sethostname, setsid},
 };
 
-use super::{Ending, Spec, cgroup::Cgroup, dial, identity::Operator, sys, wire::Wire};
+use super::{Console, Ending, Spec, cgroup::Cgroup, dial, identity::Operator, sys, wire::Wire};
 
 const HOSTNAME: &str = "sandbox";
 
@@ -65,7 +66,7 @@ fn confine(spec: &Spec, operator: Operator, cgroup: Option<&Cgroup>) -> Result<(
     sys::bring_up_loopback().context("bring up the loopback interface")?;
     let listener = spec.listen.map(listen).transpose().context("listen inside the sandbox")?;
     let root = root::enter(spec)?;
-    let streams = open_streams().context("open the sandbox's streams")?;
+    let streams = open_streams(spec.console).context("open the sandbox's streams")?;
 
     sys::drop_capabilities().context("drop capabilities")?;
     prctl::set_no_new_privs().context("forbid new privileges")?;
@@ -85,12 +86,30 @@ fn listen(port: u16) -> io::Result<OwnedFd> {
 
 /// Replaces descriptors 0 to 3, the only ones that a command inherits, and returns their far ends.
 /// Pipes made here belong to the workload, which can therefore reopen them as `/dev/stdout`.
-fn open_streams() -> io::Result<[OwnedFd; 3]> {
+fn open_streams(console: Console) -> io::Result<Vec<OwnedFd>> {
     let (stdin, far_stdin) = io::pipe()?;
     let (far_output, output) = io::pipe()?;
     let (channel, far_channel) = UnixStream::pair()?;
-    sys::replace_first_descriptors([stdin.as_fd(), output.as_fd(), output.as_fd(), channel.as_fd()])?;
-    Ok([far_stdin.into(), far_output.into(), far_channel.into()])
+    let mut near = [stdin.as_fd(), output.as_fd(), output.as_fd(), channel.as_fd()];
+    let further = match console {
+        Console::Log => None,
+        Console::Pipes => Some(io::pipe().map(|(far, near)| (2..3, near.into(), far.into()))?),
+        Console::Terminal => Some(open_terminal().map(|(far, near)| (0..3, near, far))?),
+    };
+    if let Some((numbers, stream, _)) = &further {
+        near[numbers.clone()].fill(stream.as_fd());
+    }
+    sys::replace_first_descriptors(near)?;
+    let far = [far_stdin.into(), far_output.into(), far_channel.into()];
+    Ok(far.into_iter().chain(further.map(|(_, _, far)| far)).collect())
+}
+
+/// We lead a session, so the first terminal that we open controls it.
+fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let open = |path| File::options().read(true).write(true).open(path);
+    let master = open("/dev/ptmx")?;
+    sys::unlock_pty(master.as_fd())?;
+    Ok((master.into(), open("/dev/pts/0")?.into()))
 }
 
 fn run(spec: &Spec) -> Result<Ending> {

@@ -19,7 +19,7 @@ use nix::{
 };
 
 use super::HOSTNAME;
-use crate::sandbox::{HOME, Mount, Spec, WORK, identity::ID, sys};
+use crate::sandbox::{Console, HOME, Mount, Spec, WORK, identity::ID, sys};
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 const LINKS: [(&str, &str); 4] = [
@@ -30,6 +30,8 @@ const LINKS: [(&str, &str); 4] = [
 ];
 /// What runtimes read in /proc, beside their own processes. The rest describes the host.
 const PROC_SHOWN: [&str; 6] = ["cpuinfo", "loadavg", "meminfo", "stat", "uptime", "version"];
+/// Stands for the controlling terminal of whoever opens it, which inside is never the operator's.
+const TTY: &str = "/dev/tty";
 const SHM: &str = "/dev/shm";
 const PAGE: u64 = 4096;
 /// Files that the root itself takes.
@@ -57,9 +59,12 @@ pub fn enter(spec: &Spec) -> Result<Root> {
     }
     let devices: io::Result<Vec<_>> = DEVICES.into_iter().map(take_device).collect();
     let devices = devices.context("take the sandbox's devices")?;
+    let tty =
+        (spec.console != Console::Log).then(|| take_device(TTY)).transpose().context("take /dev/tty")?;
     let proc = leave_host(spec.limits.sandbox_written_bytes).context("mount the sandbox's root")?;
 
     furnish(devices).context("furnish the sandbox's root")?;
+    tty.map_or(Ok(()), add_terminals).context("give the sandbox terminals")?;
     let writable = |at: &str| Mount::Writable { at: at.into() };
     let (first, last) = ([WORK, "/tmp", HOME].map(writable), [writable(SHM)]);
     let (mut taken, mut writable) = (taken.into_iter(), Vec::new());
@@ -129,6 +134,15 @@ fn furnish(devices: Vec<OwnedFd>) -> io::Result<()> {
         }
     }
     sys::restrict_tree(File::open("/proc")?.as_fd(), MOUNT_ATTR_RDONLY)
+}
+
+/// A devpts of its own holds none of the host's terminals.
+fn add_terminals(tty: OwnedFd) -> io::Result<()> {
+    attach(tty, Path::new(TTY))?;
+    fs::create_dir("/dev/pts")?;
+    let (flags, options) = (MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC, "newinstance,ptmxmode=0666,max=64");
+    mount(Some("devpts"), "/dev/pts", Some("devpts"), flags, Some(options))?;
+    symlink("pts/ptmx", "/dev/ptmx")
 }
 
 fn attach(tree: OwnedFd, at: &Path) -> io::Result<()> {

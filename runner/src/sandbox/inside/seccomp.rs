@@ -13,10 +13,10 @@ use seccompiler::{
 
 #[rustfmt::skip]
 const ALLOWED: &[c_long] = &[
-    // Descriptors.
+    // Descriptors. `ioctl` is below.
     SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_preadv, SYS_pwritev,
     SYS_preadv2, SYS_pwritev2, SYS_lseek, SYS_close, SYS_close_range, SYS_dup, SYS_dup3, SYS_fcntl,
-    SYS_ioctl, SYS_flock, SYS_pipe2, SYS_sendfile, SYS_splice, SYS_tee, SYS_copy_file_range,
+    SYS_flock, SYS_pipe2, SYS_sendfile, SYS_splice, SYS_tee, SYS_copy_file_range,
     // Files. `sync` and `syncfs` would flush the host's disks.
     SYS_openat, SYS_openat2, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_fstatfs, SYS_faccessat,
     SYS_faccessat2, SYS_getdents64, SYS_readlinkat, SYS_getcwd, SYS_chdir, SYS_fchdir, SYS_mkdirat,
@@ -96,6 +96,9 @@ pub fn restrict(in_cgroup: bool) -> seccompiler::Result<()> {
     let mut calls = BTreeMap::new();
     calls.insert(SYS_clone, vec![when(&[(0, NAMESPACES, 0)])?]);
     calls.insert(SYS_socketpair, vec![when(&[(0, ALL_BITS, AF_UNIX)])?]);
+    // A terminal's other line disciplines are old drivers, which this would load.
+    let discipline = SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, TIOCSETD as _)?;
+    calls.insert(SYS_ioctl, vec![SeccompRule::new(vec![discipline])?]);
     for (family, protocols) in SOCKETS {
         for &protocol in protocols {
             calls
