@@ -8,6 +8,8 @@ pub mod queue;
 pub mod recipe;
 pub mod sandbox;
 mod serve;
+pub mod session;
+mod supply;
 pub mod template;
 mod toolchain;
 pub mod worker;

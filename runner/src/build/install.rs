@@ -29,7 +29,7 @@ use crate::{
     blocking,
     cache::{Claim, Layer},
     egress::Egress,
-    queue::Queue,
+    supply::Supply,
     toolchain::Toolchain,
 };
 
@@ -61,7 +61,7 @@ impl Needs {
     }
 }
 
-impl Build<'_> {
+impl<S: Supply> Build<'_, S> {
     /// `None` for a recipe that installs nothing.
     pub(super) async fn layer(&self, needs: &Needs) -> Result<Option<Layer>> {
         if self.lease.recipe.install.command.is_empty() {
@@ -154,7 +154,7 @@ impl Build<'_> {
 
     async fn show(&self, shown: &mut Option<Progress>, progress: Option<Progress>) -> Result<()> {
         if *shown != progress {
-            self.queue.progress(&self.lease.id, progress.clone()).await?;
+            self.queue.show(&self.lease.id, progress.clone()).await?;
             *shown = progress;
         }
         Ok(())

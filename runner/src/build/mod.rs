@@ -3,7 +3,7 @@
 mod artifact;
 pub(crate) mod install;
 pub(crate) mod log;
-mod plan;
+pub(crate) mod plan;
 mod resolve;
 mod spares;
 mod steps;
@@ -30,6 +30,7 @@ use crate::{
     link::Remote,
     queue::Queue,
     sandbox,
+    supply::Supply,
     toolchain::Toolchain,
 };
 
@@ -48,9 +49,9 @@ pub struct Engine {
 }
 
 /// One lease's way through the engine. Dropping the future of [`Build::run`] kills its sandbox.
-pub struct Build<'a> {
+pub struct Build<'a, S = Remote> {
     engine: &'a Engine,
-    queue: &'a Remote,
+    queue: &'a S,
     lease: &'a Lease,
     pub log: Log,
     /// Of all its commands together.
@@ -75,7 +76,7 @@ impl Engine {
         })
     }
 
-    pub fn build<'a>(&'a self, queue: &'a Remote, lease: &'a Lease) -> Build<'a> {
+    pub fn build<'a, S>(&'a self, queue: &'a S, lease: &'a Lease) -> Build<'a, S> {
         let log = Log::new(lease.limits.log_bytes);
         let (usage, toolchain, next) = Default::default();
         Build { engine: self, queue, lease, log, usage, toolchain, next }
@@ -115,7 +116,9 @@ impl Build<'_> {
             .finish(&self.lease.id, Report { outcome, usage, toolchain: self.toolchain.get().cloned() })
             .await
     }
+}
 
+impl<S: Supply> Build<'_, S> {
     /// Starts a warm sandbox for the project's next preview, unless one is waiting.
     pub fn warm_next(&self) {
         if let Some((plan, base)) = self.next.get() {
@@ -129,7 +132,7 @@ impl Build<'_> {
         sandbox::probe().await?;
         let toolchain = engine.toolchain(lease).await?;
         self.toolchain.get_or_init(|| toolchain.version.clone());
-        let base = async { queue.manifest(&lease.id).await.map(Arc::new) };
+        let base = async { queue.base(&lease.id).await.map(Arc::new) };
         let key = (lease.base_tree.clone(), lease.missing_lfs.clone());
         let base = engine.manifests.get_or_insert_async(&key, base).await?;
         let tree = Tree::of(lease, base, &engine.blobs)?;
@@ -141,6 +144,15 @@ impl Build<'_> {
     pub async fn plan(&self, needs: &Needs, command: &[String]) -> Result<Plan> {
         let layer = self.layer(needs).await?;
         Ok(Plan::build(self.lease, command, needs, layer.as_ref(), &self.engine.blobs))
+    }
+
+    fn count(&self, more: Usage) {
+        let mut usage = self.usage.lock().expect("no holder panics");
+        *usage = Usage {
+            wall_ms: usage.wall_ms + more.wall_ms,
+            cpu_ms: usage.cpu_ms + more.cpu_ms,
+            peak_memory_bytes: usage.peak_memory_bytes.max(more.peak_memory_bytes),
+        };
     }
 
     pub async fn fetch(&self, files: Vec<File>) -> Result<()> {

@@ -1,11 +1,6 @@
 //! Which of a recipe's commands each kind of build runs, and in what order.
 
-use anteroom_schema::{
-    Code, Digest, Error, Result,
-    artifact::Artifact,
-    build::{BuildKind, Usage},
-    worker::Outcome,
-};
+use anteroom_schema::{Code, Digest, Error, Result, artifact::Artifact, build::BuildKind, worker::Outcome};
 
 use super::{Build, artifact, install::Needs, summary, tree::Tree, workspace::Workspace};
 use crate::{queue::Queue, sandbox::Priority};
@@ -85,14 +80,5 @@ impl Build<'_> {
             Some(summary) => Err(Error::new(Code::BuildsFailed, summary, "")),
             None => Ok(()),
         }
-    }
-
-    pub(super) fn count(&self, more: Usage) {
-        let mut usage = self.usage.lock().expect("no holder panics");
-        *usage = Usage {
-            wall_ms: usage.wall_ms + more.wall_ms,
-            cpu_ms: usage.cpu_ms + more.cpu_ms,
-            peak_memory_bytes: usage.peak_memory_bytes.max(more.peak_memory_bytes),
-        };
     }
 }

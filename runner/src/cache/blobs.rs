@@ -10,7 +10,7 @@ use std::{
 
 use anteroom_schema::{Context, Digest, LeaseId, ObjectId, Result, limits::MIB, worker::File};
 
-use crate::{blocking, queue::Queue};
+use crate::{blocking, supply::Supply};
 
 const BATCH_BYTES: u64 = 4 * MIB;
 const BATCH_FILES: usize = 2000;
@@ -19,8 +19,8 @@ const BATCH_FILES: usize = 2000;
 pub struct Blobs(pub(super) Arc<Path>);
 
 impl Blobs {
-    /// Asks the daemon for those of `files` that are not here.
-    pub async fn fetch(&self, queue: &impl Queue, lease: &LeaseId, files: Vec<File>) -> Result<()> {
+    /// Asks for those of `files` that are not here.
+    pub async fn fetch(&self, supply: &impl Supply, lease: &LeaseId, files: Vec<File>) -> Result<()> {
         let cache = self.clone();
         let lacking = blocking(move || {
             let lacking = files.into_iter().filter(|file| !cache.has(file));
@@ -36,7 +36,7 @@ impl Blobs {
                 batch.push(blob);
                 bytes += size;
             }
-            let contents = queue.blobs(lease, batch.clone()).await?;
+            let contents = supply.contents(lease, batch.clone()).await?;
             let cache = self.clone();
             blocking(move || {
                 batch.iter().zip(contents).try_for_each(|(blob, content)| cache.store(blob, &content))

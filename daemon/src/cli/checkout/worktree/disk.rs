@@ -4,7 +4,10 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io::{self, ErrorKind, Read, Write},
-    os::unix::ffi::OsStrExt,
+    os::{
+        fd::AsFd,
+        unix::{ffi::OsStrExt, fs::fchown},
+    },
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -26,7 +29,7 @@ pub(super) const DRAFT_PREFIX: &str = ".anteroom-draft-";
 
 pub(super) struct Disk {
     pub top: Dir,
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 /// A folder's inode, with its birth, as inodes are used again.
@@ -132,11 +135,13 @@ impl Disk {
         let mut folders = Vec::from_iter(path.ancestors());
         let mut folder = self.top.try_clone()?;
         while let Some(next) = folders.pop() {
-            if create {
-                // If this fails, opening it does too.
-                let _ = folder.create_dir(name(&next));
+            // If this fails, opening it does too.
+            let is_new = create && folder.create_dir(name(&next)).is_ok();
+            let below = open_folder(&folder, name(&next))?;
+            if is_new {
+                hand_over(&below, &folder)?;
             }
-            folder = open_folder(&folder, name(&next))?;
+            folder = below;
         }
         Ok(folder)
     }
@@ -186,8 +191,15 @@ pub(super) fn read(
 fn write(folder: &Dir, name: &OsStr, content: &[u8], executable: bool) -> io::Result<()> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
     let mut file = open(folder, name, flags, if executable { 0o777 } else { 0o666 })?;
+    hand_over(&file, folder)?;
     file.write_all(content)?;
     file.sync_data()
+}
+
+/// What root makes goes to the folder's owner, who could not change it otherwise.
+fn hand_over(new: &impl AsFd, folder: &Dir) -> io::Result<()> {
+    let owner = nix::unistd::geteuid().is_root().then(|| folder.dir_metadata()).transpose()?;
+    owner.map_or(Ok(()), |owner| fchown(new, Some(owner.uid()), Some(owner.gid())))
 }
 
 fn open(folder: &Dir, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<File> {

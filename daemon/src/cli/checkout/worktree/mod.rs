@@ -4,6 +4,7 @@
 mod disk;
 mod receive;
 mod record;
+mod rescue;
 mod scan;
 mod send;
 
@@ -20,6 +21,7 @@ use anteroom_schema::{
     recipe::Recipe,
     stage::{Event, Stage},
 };
+use cap_std::fs::Dir;
 pub use disk::Identity;
 use disk::{Disk, Stamp};
 use record::{Record, Synced, Version};
@@ -31,7 +33,13 @@ use crate::{client::Client, data::Contact};
 /// How often one sync starts over because somebody else has changed the job meanwhile.
 const ATTEMPTS: usize = 8;
 
+/// Says why a file's content must not be sent.
+type Objection = Box<dyn Fn(&[u8]) -> Option<String> + Send + Sync>;
+
 pub struct Worktree {
+    /// Patterns, beside those of `.gitignore` files.
+    pub ignored: Vec<String>,
+    pub objection: Objection,
     job: JobId,
     policy: Policy,
     disk: Disk,
@@ -95,9 +103,22 @@ impl Worktree {
                 return Err(Error::new(Code::AlreadyExists, detail, "Name a new or empty folder."));
             }
         };
-        let (theirs, scan, hashes, refused, unanswered) = Default::default();
-        let mut worktree =
-            Self { job: job.id, policy, disk, record, head, theirs, scan, hashes, refused, unanswered };
+        let (ignored, theirs, scan, hashes, refused, unanswered) = Default::default();
+        let objection = Box::new(|_: &[u8]| None);
+        let mut worktree = Self {
+            ignored,
+            objection,
+            job: job.id,
+            policy,
+            disk,
+            record,
+            head,
+            theirs,
+            scan,
+            hashes,
+            refused,
+            unanswered,
+        };
         if is_new {
             worktree.list(&client, worktree.head.clone()).await?;
             worktree.receive(&client, &mut worktree.outcome(job.stage)).await?;
@@ -120,6 +141,21 @@ impl Worktree {
                 done => return done.map(|()| Outcome { snapshot_id: self.head.clone(), ..outcome }),
             }
         }
+    }
+
+    /// Goes on in a copy of the folder. `path` leads to `top`, and is only watched.
+    pub fn move_to(&mut self, top: Dir, path: PathBuf) {
+        self.disk = Disk { top, path };
+        self.hashes.clear();
+    }
+
+    pub fn job(&self) -> &JobId {
+        &self.job
+    }
+
+    /// The newest snapshot seen, and its files.
+    pub fn listing(&self) -> (ObjectId, Vec<FileEntry>) {
+        (self.head.clone(), self.theirs.values().cloned().collect())
     }
 
     /// The folders in which a save matters, as of the last sync.
@@ -164,7 +200,7 @@ impl Worktree {
 
     fn rescan(&mut self) -> Result<()> {
         let tracked = self.record.files.keys().chain(self.theirs.keys()).map(|path| path.as_bytes().as_ref());
-        self.scan = Scan::of(&self.disk, &self.policy, &tracked.collect())?;
+        self.scan = Scan::of(&self.disk, &self.policy, &self.ignored, &tracked.collect())?;
         self.hashes.retain(|path, _| self.scan.found.contains_key(path));
         Ok(())
     }

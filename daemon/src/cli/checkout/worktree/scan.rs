@@ -51,9 +51,10 @@ struct Walk<'a> {
 }
 
 impl Scan {
-    pub fn of(disk: &Disk, policy: &Policy, tracked: &BTreeSet<&[u8]>) -> Result<Self> {
+    pub fn of(disk: &Disk, policy: &Policy, ignored: &[String], tracked: &BTreeSet<&[u8]>) -> Result<Self> {
         let drafts = format!("{DRAFT_PREFIX}*");
-        let rules = vec![rules(Path::new(""), TEMPORARY.split_whitespace().chain([drafts.as_str()]))];
+        let ignored = ignored.iter().chain([&drafts]).map(String::as_str);
+        let rules = vec![rules(Path::new(""), TEMPORARY.split_whitespace().chain(ignored))];
         let mut walk = Walk { policy, tracked, rules, scan: Self::default() };
         let walked = walk.folder(&disk.top, &Folder::TOP, false);
         // Checked last, so that an `rm -r` under way is less likely to be sent as deletions.

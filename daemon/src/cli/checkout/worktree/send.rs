@@ -178,6 +178,7 @@ impl Worktree {
             return Ok((PatchOperation::DeleteFile { path, expected_sha256 }, None));
         }
         let (content, version) = self.read(&change.path)?;
+        (self.objection)(&content).map_or(Ok(()), Err)?;
         let executable = common.as_ref().is_some_and(|common| common.executable);
         Ok((git::write(&change.path, old, &content), Some(Synced { version, executable })))
     }
