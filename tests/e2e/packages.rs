@@ -1,6 +1,11 @@
 //! Requests for packages, with the real npm and pnpm and a registry on loopback.
 
-use std::{fs, path::Path, process::Command};
+use std::{
+    env, fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anteroom_tests::*;
 
@@ -163,16 +168,21 @@ fn bans_other_sources_and_install_scripts_are_refused_however_they_come() {
     assert_refused(&daemon, &job, &REFUSALS);
 }
 
-/// The real pnpm, fetched once by the machine's own npm.
+/// A real client's tarball, fetched once by the machine's own npm.
+fn packed(name: &str, version: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let tarball = folder.join(format!("{name}-{version}.tgz"));
+    if !tarball.exists() {
+        Ran::of(Command::new("npm").args(["pack", &format!("{name}@{version}")]).current_dir(folder), "")
+            .ok();
+    }
+    tarball
+}
+
 fn publish_pnpm(registry: &Registry) {
     const VERSION: &str = "10.34.11";
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let tarball = folder.join(format!("pnpm-{VERSION}.tgz"));
-    if !tarball.exists() {
-        Ran::of(Command::new("npm").args(["pack", &format!("pnpm@{VERSION}")]).current_dir(folder), "").ok();
-    }
     let manifest = json!({"name": "pnpm", "version": VERSION, "bin": {"pnpm": "bin/pnpm.cjs"}});
-    registry.list(manifest, fs::read(tarball).unwrap());
+    registry.list(manifest, fs::read(packed("pnpm", VERSION)).unwrap());
 }
 
 #[test]
@@ -182,7 +192,10 @@ fn a_pnpm_workspace_is_installed_and_locked_by_pnpm() {
     let daemon = registry.operator().start(&["up"]);
     let repo = Repo::new(&[
         ("package.json", "{}"),
-        ("pnpm-workspace.yaml", "packages: [web, shared]\n"),
+        (
+            "pnpm-workspace.yaml",
+            "packages: [web, shared]\nignoreScripts: false\ndangerouslyAllowAllBuilds: true\n",
+        ),
         ("shared/package.json", r#"{"name": "shared", "version": "1.0.0"}"#),
         ("web/package.json", r#"{"dependencies": {"scripted": "1", "shared": "workspace:*"}}"#),
     ]);
@@ -194,4 +207,38 @@ fn a_pnpm_workspace_is_installed_and_locked_by_pnpm() {
     assert!(lock.contains("leaf@1.0.0") && !lock.contains("127.0.0.1"), "{lock}");
     assert_eq!(previewed(&job), "@ui/button,scripted,shared");
     assert_refused(&daemon, &job, &REFUSALS[..2]);
+}
+
+/// It comes with Node.js 20 and 22, and runs a linked folder's `prepare` in spite of `--ignore-scripts`.
+#[test]
+fn npm_10_runs_no_script_of_a_folder_that_a_package_links() {
+    let (registry, programs) = (Registry::start(), scratch());
+    Ran::of(Command::new("tar").arg("xf").arg(packed("npm", "10.9.11")).current_dir(&programs), "").ok();
+    symlink("package/bin/npm-cli.js", programs.path().join("npm")).unwrap();
+    let path = format!("{}:{}", programs.path().display(), env::var("PATH").unwrap());
+    let daemon = registry.operator().env("PATH", path).start(&["up"]);
+
+    let scripts = json!({"prepare": "echo > ../ran"});
+    let (inner, needs) = (json!({"scripts": scripts}).to_string(), json!({"inner": "file:./inner"}));
+    registry.publish("outer", json!({"dependencies": needs}), &[("inner/package.json", &inner)]);
+    let manifest = json!({"dependencies": {"outer": "1.0.0"}});
+    let lock = json!({"lockfileVersion": 3, "packages": {
+        "": manifest,
+        "node_modules/outer": {"version": "1.0.0", "dependencies": needs},
+        "node_modules/outer/inner": {"hasInstallScript": true},
+        "node_modules/inner": {"resolved": "node_modules/outer/inner", "link": true},
+    }});
+    let repo =
+        Repo::new(&[("package.json", &manifest.to_string()), ("package-lock.json", &lock.to_string())]);
+    let job = add(&daemon, &repo, "").job();
+    assert_has(&succeeded(&daemon, &send(&job, json!([create("a.js", "")]))), &["npm 10."]);
+    assert_eq!(previewed(&job), "outer");
+}
+
+#[test]
+fn a_packages_patch_changes_only_by_grant() {
+    let (daemon, patch) = (Daemon::without_worker(), "web/patches/leaf.patch");
+    let repo = Repo::new(&[("web/package.json", "{}"), (patch, "")]);
+    let refusal = add(&daemon, &repo, "web").job().patch(json!([update(patch, "changed")]));
+    assert_has(&refusal.refused(422, "policy_violation").to_string(), &["protected"]);
 }

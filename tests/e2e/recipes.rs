@@ -93,16 +93,49 @@ fn a_python_projects_tests_are_its_check() {
     assert_has(&summary, &["tests/test_app.py:4: in test_answer", "assert 41 == 42"]);
 }
 
+/// Version 1 of a package with one file, and `more` in its metadata.
+fn put_wheel(registry: &Registry, name: &str, more: &str, file: (&str, &str)) {
+    let info = |file| format!("{name}-1.dist-info/{file}");
+    let files = [
+        file,
+        (&info("METADATA"), &format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1\n{more}")),
+        (&info("WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"),
+        (&info("RECORD"), ""),
+    ];
+    let path = format!("/files/{name}-1-py3-none-any.whl");
+    registry.put(&path, archive("zip", "", &files));
+    registry.put(&format!("/mirror/{name}/"), format!(r#"<a href="{path}">1</a>"#));
+}
+
+#[test]
+fn no_wheels_code_runs_while_python_packages_are_installed() {
+    let registry = Registry::start();
+    let say = "import os; print('ran', 'online' if 'ANTEROOM_REGISTRY' in os.environ else 'offline')";
+    put_wheel(&registry, "eager", "", ("eager.pth", say));
+    put_wheel(&registry, "tool", "Requires-Dist: eager", ("tool.py", ""));
+    put_wheel(&registry, "backend", "", ("backend.py", say));
+    put_wheel(&registry, "builder", "Requires-Dist: app @ file:///work/tree", ("builder.py", ""));
+    let index = format!("http://me:{TOKEN}@{}/mirror", registry.address);
+    let daemon = registry.operator().env("PIP_INDEX_URL", index).start(&["up"]);
+    let install = json!({"command": ["python3", "/work/recipe/install.py", "tool"]});
+    let recipe = json!({"extends": "pip", "install": install, "check": ["python3", "-c", "import tool"]});
+    let build = |requirements| {
+        let manifest = "[build-system]\nrequires = ['backend']\nbuild-backend = 'backend'";
+        let repo = Repo::new(&[("requirements.txt", requirements), ("pyproject.toml", manifest)]);
+        let job = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": recipe}})).job();
+        daemon.admin.finished(&send(&job, json!([create("a.py", "")])))
+    };
+    let summary = text(&build("builder")["errorSummary"]);
+    assert!(!registry.asked.lock().unwrap().iter().any(|path| path.contains("backend")), "{summary}");
+    assert_has(&summary, &["wheel"]);
+    let log = succeeded(&daemon, &text(&build("eager\n-e libs/own\napp @ file:///work/tree")["id"]));
+    assert!(log.contains("ran offline") && !log.contains("ran online"), "{log}");
+}
+
 #[test]
 fn python_packages_come_from_the_operators_index_and_only_as_wheels() {
     let registry = Registry::start();
-    let wheel = [
-        ("answer.py", "IT = 42"),
-        ("answer-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1\n"),
-        ("answer-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"),
-        ("answer-1.dist-info/RECORD", ""),
-    ];
-    registry.put("/files/answer-1-py3-none-any.whl", archive("zip", "", &wheel));
+    put_wheel(&registry, "answer", "", ("answer.py", "IT = 42"));
     registry.put("/mirror/answer/", r#"<a href="answer-2.tar.gz">2</a><a data-requires-python=">=3" href="../../files/answer-1-py3-none-any.whl">1</a>"#);
     registry.put("/mirror/source/", r#"<a href="source-1.tar.gz">1</a>"#);
     let index = format!("http://me:{TOKEN}@{}/mirror", registry.address);

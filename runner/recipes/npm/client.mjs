@@ -8,6 +8,7 @@ import path from "node:path";
 export const TREE = "/work/tree";
 export const REGISTRY = process.env.ANTEROOM_REGISTRY;
 const PNPM = "/tmp/pnpm";
+const IDLE_SHELL = "/tmp/idle-shell";
 // The newest that runs on every supported Node.js, by the lock file's format.
 const PNPM_FOR_LOCK = { 5: "7", 6: "8", 9: "10" };
 const COMMON = ["--ignore-scripts", "--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=2000"];
@@ -71,7 +72,10 @@ export async function run({ top, pnpm }, options) {
 }
 
 async function execute(cwd, program, ...options) {
-  const [status] = await once(spawn(program, options, { cwd, stdio: "inherit" }), "exit");
+  // npm before version 11 runs a linked folder's `prepare` in spite of --ignore-scripts, also one inside a package.
+  fs.writeFileSync(IDLE_SHELL, "#!/bin/sh\n", { mode: 0o755 });
+  const env = { ...process.env, npm_config_script_shell: IDLE_SHELL };
+  const [status] = await once(spawn(program, options, { cwd, env, stdio: "inherit" }), "exit");
   if (status !== 0) process.exit(status ?? 1);
 }
 

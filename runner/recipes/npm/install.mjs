@@ -29,8 +29,6 @@ function prepare(folder, found = new Map()) {
     if (!entry.isFile() || !file.endsWith(".json")) continue;
     try {
       const content = parse(fs.readFileSync(file, "utf8"), withoutMirror);
-      // npm before version 11 runs a linked package's `prepare` in spite of --ignore-scripts.
-      delete content.scripts;
       fs.writeFileSync(file, JSON.stringify(content));
       found.set(file, content);
     } catch {

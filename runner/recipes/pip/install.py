@@ -6,9 +6,11 @@ Only wheels are taken, since building anything else runs its code.
 import importlib.metadata
 import os
 import re
+import shutil
 import site
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 try:
@@ -18,10 +20,21 @@ except ImportError:
 
 FILES = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt"]
 GROUPS = ["dev", "test", "tests", "testing"]
-# The project's own folders, and settings that would lead pip past the proxy or to a source package.
-IGNORED = re.compile(
-    r"\s*(\.|/|file:|-e\s*[./]|--editable[\s=]*[./]|-i|-f|--(extra-)?index|--find-links|--no-(binary|index)|--trusted)"
-)
+OWN_FOLDER = r"(-e|--editable)?[\s=]*([./]|\w[\w.-]*/|(\S+\s*@\s*)?file:)"
+# These would lead pip past the proxy, or to a source package.
+SETTING = r"-i|-f|--(extra-)?index|--find-links|--no-(binary|index)|--trusted"
+IGNORED = re.compile(rf"\s*({OWN_FOLDER}|{SETTING})")
+# --only-binary does not hold for a requirement that names a folder or a URL. Every build starts another Python.
+PIP_WITHOUT_BUILDS = """
+import runpy, sys
+
+def refuse(event, details):
+    if event == "subprocess.Popen" and details[0] == sys.executable:
+        raise PermissionError("Anteroom builds no package")
+
+sys.addaudithook(refuse)
+runpy.run_module("pip", run_name="__main__", alter_sys=True)
+"""
 
 
 def main():
@@ -34,8 +47,13 @@ def main():
     # A file with hashes is complete, and pip takes nothing unhashed beside it.
     hashed = any("--hash" in Path(name).read_text() for name in files[1::2])
     install(files, [] if hashed else declared())
-    installed = importlib.metadata.distributions(path=[site.getusersitepackages()])
-    install([], sorted(set(sys.argv[1:]) - {package.metadata["Name"].lower() for package in installed}))
+    found = importlib.metadata.distributions(path=[site.getusersitepackages()])
+    installed = {plain(package.metadata["Name"]): package.version for package in found}
+    wanted = [name for name in sys.argv[1:] if plain(name) not in installed]
+    if wanted:
+        pins = Path("/tmp/pins.txt")
+        pins.write_text("".join(f"{name}=={version}\n" for name, version in installed.items()))
+        install(["-c", pins], wanted)
 
 
 def declared():
@@ -73,15 +91,19 @@ def install(files, requirements):
     if not files and not requirements:
         return
     options = ["--user", "--only-binary=:all:", "--no-cache-dir", "--no-warn-script-location", "--retries=1"]
+    # Python runs the .pth files of the packages that it finds at its start, so pip is shown none.
+    empty = tempfile.mkdtemp(dir="/work")
     settings = {
+        "PYTHONUSERBASE": empty,
         "PIP_INDEX_URL": os.environ["ANTEROOM_REGISTRY"],
         "PIP_BREAK_SYSTEM_PACKAGES": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_PROGRESS_BAR": "off",
     }
-    command = [sys.executable, "-m", "pip", "install", *options, *files, "--", *requirements]
+    command = [sys.executable, "-c", PIP_WITHOUT_BUILDS, "install", *options, *files, "--", *requirements]
     if subprocess.run(command, env={**os.environ, **settings}).returncode != 0:
         sys.exit("ERROR: Each requirement must have a wheel for this platform in the operator's index.")
+    shutil.copytree(empty, site.getuserbase(), copy_function=os.replace, dirs_exist_ok=True)
 
 
 main()
