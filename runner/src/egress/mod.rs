@@ -93,7 +93,7 @@ impl Egress {
             return Err(forbidden("an install may only read"));
         }
         let path = request.uri().path();
-        let plain = path.replace("%2f", "/").replace("%2F", "/").replace("%40", "@").replace("%2B", "+");
+        let plain = unescaped(path);
         let odd = |name: &str| matches!(name, "" | "." | "..") || name.contains(['%', '\\', ';']);
         if request.uri().authority().is_some() || plain.split_terminator('/').skip(1).any(odd) {
             return Err(not_a_package());
@@ -108,6 +108,11 @@ impl Egress {
         }
         Ok(response)
     }
+}
+
+/// Undoes the escapes that a package's name or version may have.
+fn unescaped(path: &str) -> String {
+    path.replace("%2f", "/").replace("%2F", "/").replace("%40", "@").replace("%2B", "+")
 }
 
 /// Streams the registry's answer, without any header but those that describe its body.

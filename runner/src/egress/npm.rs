@@ -11,6 +11,7 @@ use reqwest::{Client, RequestBuilder, Url};
 use super::{
     Answer, not_a_package, relay,
     transport::{Transport, below, folder_url, invalid, variable},
+    unescaped,
 };
 use crate::{
     Environment,
@@ -59,11 +60,7 @@ impl Npm {
             .strip_prefix(registry.path())
             .filter(|rest| !(rest.starts_with("-/") && rest.ends_with(".tgz")));
         let rest = rest.unwrap_or(path.trim_start_matches('/'));
-        // Below `/-/` are the account's own pages, such as its list of tokens.
-        if plain.ends_with('/')
-            || rest.starts_with("-/")
-            || (plain.contains("/-/") && !plain.ends_with(".tgz"))
-        {
+        if !is_package(&unescaped(rest)) {
             return Err(not_a_package());
         }
         let mut request = self.get(below(&registry, rest));
@@ -150,6 +147,20 @@ impl Settings {
             no_proxy: self.get("noproxy"),
         };
         transport.connect(environment)
+    }
+}
+
+/// A listing or a tarball. A registry's other pages may hold credentials, as do those below npm's `-/` and
+/// Artifactory's `auth/`.
+fn is_package(path: &str) -> bool {
+    let names: Vec<_> = path.split('/').collect();
+    match names[..] {
+        ["-", ..] | [.., ""] => false,
+        [_] => true,
+        [scope, _] => scope.starts_with('@'),
+        // GitHub's links have no ending.
+        ["download", scope, _, _, _] if scope.starts_with('@') => true,
+        _ => path.ends_with(".tgz"),
     }
 }
 

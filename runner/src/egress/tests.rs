@@ -81,11 +81,13 @@ async fn packages_come_from_their_registry_with_its_own_credentials() {
         let answer = ask(&npmrc, &format!("GET {path}"), scoped.address).await;
         assert!(answer.ends_with("\r\n\r\ncontent") && !answer.contains("s3cret"), "{answer}");
     }
+    let github = "/download/@shop/b/1.0.0/0a1b";
+    ask(&npmrc, &format!("GET {github}"), scoped.address).await;
     let paths = ["a", "a/-/a-1.tgz", "a/-/a-1.tgz", "npm/-/npm-1.tgz"];
     assert_eq!(*general.seen.lock().unwrap(), paths.map(|path| format!("/npm/{path} Bearer s3cret")));
     assert_eq!(
         *scoped.seen.lock().unwrap(),
-        ["/@shop%2fb Basic bWU6cHc=", "/@shop/b/-/b-1.tgz Basic bWU6cHc="]
+        ["/@shop%2fb", "/@shop/b/-/b-1.tgz", github].map(|path| format!("{path} Basic bWU6cHc="))
     );
 }
 
@@ -103,6 +105,10 @@ async fn only_reads_of_the_registrys_packages_pass() {
         "GET /..%2fa",
         "GET /-/whoami",
         "GET /npm/-/whoami",
+        "GET /-%2fnpm/v1/tokens.tgz",
+        "GET /auth/shop",
+        "GET /auth/@shop",
+        "GET /npm/auth/shop.tgz",
     ];
     for line in elsewhere.iter().map(String::as_str).chain(outside).chain(["GET /moved"]) {
         let answer = ask(&npmrc, line, at).await;
