@@ -94,6 +94,9 @@ fn a_server_sees_no_credential_and_sets_nothing_beyond_itself() {
         Some(connections()).filter(|[first, second]| first == second)
     });
     app.send(Method::POST, "/echo", &[("Origin", "http://sibling.localhost")]).refused(403, "forbidden");
+    let unnamed =
+        |site| app.send(Method::POST, "/echo", &[("Origin", "null"), ("Sec-Fetch-Site", site)]).status;
+    assert_eq!(["same-origin", "same-site", "cross-site"].map(unnamed), [200, 403, 403]);
 
     let cookies =
         ["own=2; Domain=localhost", "anteroom-preview=1", "__Host-anteroom-preview=1; Secure; Path=/"];

@@ -1,10 +1,10 @@
 //! Share links: a preview for someone with no login.
 
-use std::process::Command;
+use std::{io::Read, process::Command};
 
 use anteroom_tests::*;
 
-use super::{Visit, publish, site};
+use super::{Visit, apps::served, publish, site};
 
 fn share(api: &Api, job: &Job, body: Value) -> (Value, Visit) {
     let share = api.post(&job.route("/shares"), body).ok();
@@ -64,4 +64,18 @@ fn a_share_link_expires_with_the_cookie_that_it_gave() {
     eventually("the share to expire", || (guest.get("/").status == 401).then_some(()));
     guest.is_shut_out(guest.link.as_str());
     assert!(job.reviewer.items(&job.route("/shares")).is_empty());
+}
+
+#[test]
+fn an_answer_under_way_ends_with_its_share_whatever_length_it_has() {
+    let daemon = Daemon::start();
+    let (_repo, job) = served(&daemon);
+    let share = job.reviewer.post(&job.route("/shares"), json!({})).ok();
+    let guest = Visit::by(&share["url"]);
+    let answers = ["/events", "/download"].map(|path| guest.raw(path, "Connection: close\r\n"));
+    job.reviewer.delete(&job.route(&format!("/shares/{}", text(&share["id"])))).ok();
+    for (status, mut answer) in answers {
+        assert_eq!(status, 200);
+        answer.read_to_end(&mut Vec::new()).unwrap();
+    }
 }

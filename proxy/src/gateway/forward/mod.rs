@@ -8,7 +8,7 @@ mod headers;
 use anteroom_schema::{Code, Error, Result};
 use axum::{
     body::{Body, HttpBody},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
+    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, request::Parts},
     response::Response,
 };
 use futures_util::StreamExt;
@@ -85,8 +85,14 @@ impl<P: Previews> Gateway<P> {
             return Err(Error::new(Code::InvalidRequest, detail, "Ask for a path, with an ordinary method."));
         }
         // In a frame the app's cookies lose their `SameSite`, so this check stands in for it.
-        let origin = header(&request.headers, header::ORIGIN);
-        if !matches!(origin, "" | "null") && origin != self.links.origins.preview_origin(&visit.label) {
+        let site = header(&request.headers, const { HeaderName::from_static("sec-fetch-site") });
+        let foreign = match header(&request.headers, header::ORIGIN) {
+            "" => false,
+            // Any page can withhold its origin. In path mode every page does, and no cookie passes.
+            "null" => !visit.is_by_path() && matches!(site, "same-site" | "cross-site"),
+            origin => origin != self.links.origins.preview_origin(&visit.label),
+        };
+        if foreign {
             let hint = "Send it from the preview's own pages.";
             return Err(Error::new(Code::Forbidden, "the request comes from another origin", hint));
         }
@@ -125,12 +131,15 @@ impl<P: Previews> Gateway<P> {
             headers::keep_websocket(&mut kept);
             tokio::spawn(tunnel(visitor, app, self.access_ends(visit)));
             Body::empty()
-        } else if body.size_hint().exact().is_none() {
-            // Without this, nginx in front would hold server-sent events back.
-            kept.insert("x-accel-buffering", const { HeaderValue::from_static("no") });
-            Body::from_stream(body.into_data_stream().take_until(self.access_ends(visit)))
-        } else {
+        } else if body.is_end_stream() {
             body
+        } else {
+            if body.size_hint().exact().is_none() {
+                // Without this, nginx in front would hold server-sent events back.
+                kept.insert("x-accel-buffering", const { HeaderValue::from_static("no") });
+            }
+            // An app can state any length, and take for ever to reach it.
+            Body::from_stream(body.into_data_stream().take_until(self.access_ends(visit)))
         };
         let mut response = Response::new(body);
         (*response.status_mut(), *response.headers_mut()) = (head.status, kept);
