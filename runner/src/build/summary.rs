@@ -32,11 +32,8 @@ fn of_output(output: &str, code: i32, patterns: &[String], root: &Folder) -> Str
     let mut lines: Vec<_> = output.lines().filter_map(problem).collect();
     lines.dedup();
     if lines.is_empty() {
-        lines.extend(
-            output.lines().rev().filter(|line| !line.trim().is_empty()).take(LINES - 1).map(String::from),
-        );
         lines.push(format!("The command ended with status {code}."));
-        lines.reverse();
+        lines.extend(last_words(output).into_iter().map(String::from));
     }
     if lines.len() > LINES {
         lines.truncate(LINES);
@@ -47,6 +44,17 @@ fn of_output(output: &str, code: i32, patterns: &[String], root: &Folder) -> Str
         line => line,
     };
     lines.iter().map(shorten).collect::<Vec<_>>().join("\n")
+}
+
+/// The output's end. An uncaught error's stack trace would push the error out of it, so its first lines are kept.
+fn last_words(output: &str) -> Vec<&str> {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let (earlier, last) = lines.split_at(lines.len().saturating_sub(LINES - 1));
+    let error = Regex::new(r"^[\w.]*(Error|Exception)( \[\w+\])?: ").expect("a pattern");
+    match lines.iter().rposition(|line| error.is_match(line)).filter(|at| *at < earlier.len()) {
+        Some(at) => [&lines[at..at + 2], &last[2..]].concat(),
+        None => last.into(),
+    }
 }
 
 /// Tools give paths whole, or from the project's root.
@@ -75,6 +83,10 @@ mod tests {
             ("error: /work/tree/apps/web/a.css:9: Unclosed: block", "apps/web/a.css:9: Unclosed: block"),
             ("error: cannot open '/work/tree/key.pem'", "cannot open 'key.pem'"),
             ("one\n\ntwo\n", "The command ended with status 2.\none\ntwo"),
+            (
+                "/work/tree/a.js:1\n\nTypeError [ERR_X]: No\n at a.js:1\n at b\n at c\n at d\n\nNode.js v22\n",
+                "The command ended with status 2.\nTypeError [ERR_X]: No\n at a.js:1\n at d\nNode.js v22",
+            ),
         ] {
             assert_eq!(summary(output), expected);
         }
