@@ -136,3 +136,9 @@ fn by_path_no_cookie_passes_and_a_server_is_told_its_base() {
     let moved = app.reply(&format!("{base}reply"), 303, json!({"Location": "/next", "Set-Cookie": "own=2"}));
     assert_eq!([moved.header("location"), moved.header("set-cookie")], [&format!("{base}next"), ""]);
 }
+
+#[test]
+fn by_path_a_dev_server_hot_reloads() {
+    let daemon = Installation::default().start(&BY_PATH);
+    review("hot-reload.js", &daemon, &daemon.template().job(), json!({}));
+}

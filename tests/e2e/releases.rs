@@ -169,6 +169,27 @@ fn a_released_server_runs_and_keeps_its_log_from_the_public() {
 }
 
 #[test]
+fn a_released_server_has_its_own_variables_and_no_stand_in_also_after_a_restart() {
+    let mut daemon = Daemon::start();
+    let serve = "const seen = JSON.stringify([process.env.STAGE, process.env.ONLY_PREVIEW, fs.readdirSync('.')]); \
+                 http.createServer((_, response) => response.end(seen)).listen(process.env.PORT)";
+    let config = json!({
+        "recipe": {"toolchain": "node", "serve": ["node", "-e", serve]},
+        "preview": {"env": {"ONLY_PREVIEW": "1", "STAGE": "preview"}, "files": {"stand-in.txt": ""}},
+        "release": {"env": {"STAGE": "release"}},
+    });
+    let repo = Repo::new(&[("a.txt", "a")]);
+    daemon.add_with(json!({"repo": repo.path, "config": config}));
+    release(&daemon, &["publish"]);
+    let published = json!(["release", null, ["a.txt"]]);
+    assert_eq!(open(&daemon, &[]).get("/").ok(), published);
+
+    repo.commit(&[("later.txt", "")]);
+    daemon.restart();
+    assert_eq!(open(&daemon, &[]).get("/").ok(), published);
+}
+
+#[test]
 fn the_pages_share_a_preview_and_publish_and_roll_back_a_release() {
     let daemon = Daemon::start();
     let (_repo, project) = site(&daemon, json!({}));
