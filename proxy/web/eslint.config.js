@@ -1,4 +1,4 @@
-// For the web app and, as plain JavaScript, the browser tests.
+// For the web app and, as plain JavaScript, the tests' browser scripts and MCP client.
 
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
@@ -9,7 +9,7 @@ import typescript from "typescript-eslint";
 export default defineConfig(
   { ignores: ["dist", "generated"] },
   js.configs.recommended,
-  { files: ["**/*.{js,cjs}"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["**/*.{js,cjs,mjs}"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {
     files: ["**/*.{ts,tsx}"],
     extends: [typescript.configs.recommended, reactHooks.configs.flat.recommended],

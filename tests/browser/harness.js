@@ -26,7 +26,7 @@ const OFFLINE = [
 ];
 
 /** Logs in and runs `steps`. It fails if one of Anteroom's pages throws or breaks its own policy. */
-export async function inChromium(steps) {
+export async function inChromium(steps, { expectedError } = {}) {
   const browser = await chromium.launch({ executablePath: findChromium(), args: OFFLINE });
   try {
     const context = await browser.newContext({ viewport: DESKTOP });
@@ -43,7 +43,8 @@ export async function inChromium(steps) {
       console.error((await page.locator("body").ariaSnapshot()).slice(0, 8000));
       throw error;
     });
-    assert.deepEqual(faults, []);
+    const unexpected = faults.filter((fault) => !expectedError?.test(fault));
+    assert.deepEqual(unexpected, []);
   } finally {
     await browser.close();
   }

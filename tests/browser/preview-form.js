@@ -27,6 +27,8 @@ await inChromium(async (blank) => {
   const page = await context.newPage();
   await page.goto(loginUrl);
   await use(app(page));
+  await page.getByText("Preview log").click();
+  await sees(page.getByRole("log", { name: "Preview log" }), /^\d+$/);
   await page.goto((await asAuthor(`/jobs/${facts.jobId}/preview`)).url);
   await use(page);
 

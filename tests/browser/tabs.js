@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 
-import { asAuthor, button, choose, facts, inChromium, rest, sees, state } from "./harness.js";
+import { asAuthor, button, choose, confirm, facts, inChromium, rest, sees, state } from "./harness.js";
 
 await inChromium(async (page) => {
   const context = page.context();
@@ -48,6 +48,7 @@ await inChromium(async (page) => {
   await choose(writer, "Conversation");
   assert.equal(await writer.getByLabel("Your comment").inputValue(), "Half a thought");
 
-  await button(page, "Log out").click();
+  await confirm(page, "Log out", "Discard and log out");
   for (const tab of [page, writer, other]) await sees(tab, "Your login has ended");
+  assert.equal(await page.evaluate(() => localStorage.length), 0);
 });

@@ -33,6 +33,7 @@ pub async fn serve_admin(
         .route("/", get(app::page))
         .route("/jobs/{job}", get(app::page))
         .route("/projects/{project}", get(app::page))
+        .route("/editor/agent", get(app::page))
         .route("/assets/{*file}", get(app::asset))
         .route("/csrf", get(login::csrf_token))
         .route("/logout", post(login::log_out))

@@ -7,6 +7,7 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 
 import { cache } from "./api/queries";
+import { EditorPage } from "./editor/EditorPage";
 import { JobList } from "./jobs/JobList";
 import { ProjectPage } from "./project/ProjectPage";
 import { ReviewPage } from "./review/ReviewPage";
@@ -17,6 +18,7 @@ function Page() {
   const [, kind, id = ""] = usePath().split("/");
   if (kind === "jobs") return <ReviewPage key={id} jobId={id} />;
   if (kind === "projects") return <ProjectPage key={id} name={id} />;
+  if (kind === "editor") return <EditorPage />;
   return <JobList />;
 }
 

@@ -43,7 +43,7 @@ function act(news: News) {
     case "down":
       return refetch(callerQuery.queryKey);
     case "log":
-      return news.buildId && refetch(keyOfLog(news.jobId, news.buildId));
+      return refetch(keyOfLog(news.jobId, news.buildId));
     case "job":
       refetch(JOBS);
       return refetch(keyOfJob(news.jobId));

@@ -39,7 +39,8 @@ function noticeLogout({ problem }: Refusal) {
 export const LIVE = ["live"];
 export const JOBS = [...LIVE, "jobs"];
 export const keyOfJob = (job: string) => [...LIVE, "job", job];
-export const keyOfLog = (job: string, build: string) => [...keyOfJob(job), "log", build];
+/** With no build, it is the preview's log. */
+export const keyOfLog = (job: string, build?: string | null) => [...keyOfJob(job), "log", build ?? "preview"];
 export const keyOfProject = (name: string) => [...LIVE, "project", name];
 
 const one = <T>(key: QueryKey, path: string, query?: Query) =>
@@ -49,6 +50,8 @@ const all = <T>(key: QueryKey, path: string, query?: Query) =>
   queryOptions({ queryKey: [...key, path, query], queryFn: () => getAll<T>(path, query) });
 
 export const callerQuery = one<api.Caller>(LIVE, "/caller");
+
+export const agentQuery = one<api.Agent>(LIVE, "/agent");
 
 export const projectsQuery = all<api.Project>(LIVE, "/projects");
 
@@ -100,12 +103,13 @@ export const buildsQuery = ofJob<api.Build>("builds");
 export const commentsQuery = ofJob<api.Comment>("comments");
 export const grantsQuery = ofJob<api.Grant>("grants");
 export const snapshotsQuery = ofJob<api.Snapshot>("snapshots");
+export const turnsQuery = ofJob<api.Turn>("agent-turns");
 
 /** What a diff compares: a snapshot with its base or, given `since`, with an earlier one. */
 export type Range = { jobId: string; snapshotId: string; since?: string };
 
 const FIXED = ["fixed"];
-const inUrl = (path: string) => path.split("/").map(encodeURIComponent).join("/");
+export const inUrl = (path: string) => path.split("/").map(encodeURIComponent).join("/");
 
 export const diffQuery = ({ jobId, ...range }: Range) =>
   one<api.Diff>(FIXED, `/jobs/${jobId}/diff`, { ...range, hunks: "true" });
@@ -119,6 +123,13 @@ export const fileQuery = ({ jobId, snapshotId, since }: Range, path: string, sid
     `/jobs/${jobId}/files/${inUrl(path)}`,
     side === "old" && since ? { snapshotId: since } : { snapshotId, side },
   );
+
+export const filesQuery = ({ id, snapshotId, scope }: api.Job) =>
+  queryOptions({
+    ...all<api.FileEntry>(FIXED, `/jobs/${id}/files`, { snapshotId, folder: scope }),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
 
 export const commitsQuery = (job: string, snapshotId: string) =>
   all<api.LandingCommit>(FIXED, `/jobs/${job}/commits`, { snapshotId });
@@ -141,12 +152,15 @@ export const logQuery = (job: string, build: string) =>
     },
   });
 
-export const previewLink = (job: string, buildId: string) =>
-  write<api.Link>({ path: `/jobs/${job}/preview`, body: { buildId } });
+export const previewLogQuery = (job: string, cursor?: string) =>
+  queryOptions({ ...one<api.BuildLog>(keyOfLog(job), `/jobs/${job}/preview/log`, { cursor }), gcTime: 0 });
+
+export const previewLink = (job: string, body: api.NewPreviewLink) =>
+  write<api.Link>({ path: `/jobs/${job}/preview`, body });
 
 /** Links expire, so none is kept once its frame has gone. */
-export const previewLinkQuery = (job: string, buildId: string) =>
-  queryOptions({ queryKey: ["link", buildId], queryFn: () => previewLink(job, buildId), gcTime: 0 });
+export const previewLinkQuery = (job: string, to: api.NewPreviewLink, version?: string) =>
+  queryOptions({ queryKey: ["link", job, to, version], queryFn: () => previewLink(job, to), gcTime: 0 });
 
 /** A request that may change what lies under `queryKey`. It counts as pending until the page shows the result. */
 export function useAction<T>(queryKey: QueryKey, done?: (answer: T) => void) {

@@ -27,8 +27,10 @@ export function RefusalNotice({ refusal, action }: { refusal: Refusal | null; ac
   const { detail, hint, violations = [] } = refusal.problem;
   // A parser's complaint goes on to quote its input and point into it.
   const { subject, body } = subjectAndBody(detail);
+  // A detail may end in its one violation, which the list below has too.
+  const title = subject.replace(`: ${violations[0]?.path}: ${violations[0]?.message}`, "");
   return (
-    <Notice tone="bad" title={withCode(capitalised(subject))} action={action}>
+    <Notice tone="bad" title={withCode(capitalised(title))} action={action}>
       {body && (
         <pre>
           <Text>{detail.slice(detail.indexOf("\n") + 1).trimEnd()}</Text>

@@ -6,24 +6,37 @@ import { useCallback, useMemo, useSyncExternalStore } from "react";
 export function useStored<T>(key: string) {
   const json = useSyncExternalStore(watchStorage, () => localStorage.getItem(key));
   const value = useMemo(() => (json === null ? undefined : (JSON.parse(json) as T)), [json]);
-  const set = useCallback(
-    (next: T | undefined) => {
-      if (next === undefined) localStorage.removeItem(key);
-      else save(key, JSON.stringify(next));
-      // The browser tells only the other tabs.
-      dispatchEvent(new Event("storage"));
-    },
-    [key],
-  );
+  const set = useCallback((next: T | undefined) => store(key, next), [key]);
   return [value, set] as const;
 }
+
+export function store(key: string, value: unknown) {
+  if (value === undefined) localStorage.removeItem(key);
+  else save(key, JSON.stringify(value));
+  // The browser tells only the other tabs.
+  dispatchEvent(new Event("storage"));
+}
+
+export const useHasDrafts = () =>
+  useSyncExternalStore(watchStorage, () => Object.keys(localStorage).some(isDraft));
+
+/** Whoever uses this browser next must not find, or save, someone else's text. */
+export function forgetAll() {
+  localStorage.clear();
+  dispatchEvent(new StorageEvent("storage"));
+}
+
+export const whenForgotten = (act: () => void) =>
+  addEventListener("storage", ({ key }) => key === null && act());
+
+const isDraft = (key: string) => key.startsWith("draft ");
 
 function save(key: string, json: string) {
   try {
     localStorage.setItem(key, json);
   } catch {
     // The marks of many reviews have filled the store. Only drafts would be a loss.
-    for (const old of Object.keys(localStorage)) if (!old.startsWith("draft ")) localStorage.removeItem(old);
+    for (const old of Object.keys(localStorage)) if (!isDraft(old)) localStorage.removeItem(old);
     localStorage.setItem(key, json);
   }
 }

@@ -24,36 +24,33 @@ const SUBTYPES = new Map(
 
 const subtypeOf = (path: string) => SUBTYPES.get(path.split(".").at(-1)!.toLowerCase());
 
-export const isImage = (file: DiffFile) => Boolean(subtypeOf(file.path));
+export const isImage = (file: { path: string }) => Boolean(subtypeOf(file.path));
 
 export function Images({ range, file }: { range: Range; file: DiffFile }) {
   return (
     <div className="images">
       {file.status !== "added" && (
-        <Image range={range} path={file.oldPath ?? file.path} side="old" bytes={file.oldSizeBytes} />
+        <Image
+          name="Before"
+          range={range}
+          path={file.oldPath ?? file.path}
+          side="old"
+          bytes={file.oldSizeBytes}
+        />
       )}
       {file.status !== "deleted" && (
-        <Image range={range} path={file.path} side="new" bytes={file.sizeBytes} />
+        <Image name="After" range={range} path={file.path} side="new" bytes={file.sizeBytes} />
       )}
     </div>
   );
 }
 
-function Image({
-  range,
-  path,
-  side,
-  bytes,
-}: {
-  range: Range;
-  path: string;
-  side: Side;
-  bytes?: number | null;
-}) {
+type ImageProps = { name: string; range: Range; path: string; side: Side; bytes?: number | null };
+
+export function Image({ name, range, path, side, bytes }: ImageProps) {
   const { data, error } = useQuery(fileQuery(range, path, side));
   const [measure, setMeasure] = useState("");
   const [broken, setBroken] = useState(false);
-  const name = side === "old" ? "Before" : "After";
   const body =
     data && (data.encoding === "base64" ? `;base64,${data.content}` : `,${encodeURIComponent(data.content)}`);
   return (

@@ -11,6 +11,7 @@ import { Badge } from "../controls/Badge";
 import { subjectAndBody } from "../controls/format";
 import { RefusalNotice } from "../controls/Notice";
 import { Text } from "../controls/Text";
+import { EDITOR } from "../editor/address";
 import { PageLink, useParameters } from "../shell/navigation";
 import { FirstSteps } from "./FirstSteps";
 import { JobFilters } from "./JobFilters";
@@ -43,6 +44,11 @@ export function JobList() {
             ))}
           </nav>
         )}
+        {projects.length > 0 && (
+          <PageLink className="button" href={EDITOR}>
+            Open the editor
+          </PageLink>
+        )}
       </header>
       {!jobs && <RefusalNotice refusal={waiting.error ?? others.error} />}
       {unused ? (
@@ -64,7 +70,9 @@ export function JobList() {
   );
 }
 
-function Group({ title, jobs = [] }: { title: string; jobs?: Job[] }) {
+type GroupProps = { title: string; jobs?: Job[]; pageOf?: (jobId: string) => string };
+
+export function Group({ title, jobs = [], pageOf = (id) => `/jobs/${id}` }: GroupProps) {
   if (jobs.length === 0) return null;
   return (
     <section aria-label={title}>
@@ -73,17 +81,17 @@ function Group({ title, jobs = [] }: { title: string; jobs?: Job[] }) {
       </h2>
       <ul className="card rows">
         {jobs.map((job) => (
-          <Row key={job.id} job={job} />
+          <Row key={job.id} job={job} href={pageOf(job.id)} />
         ))}
       </ul>
     </section>
   );
 }
 
-function Row({ job }: { job: Job }) {
+function Row({ job, href }: { job: Job; href: string }) {
   return (
     <li>
-      <PageLink href={`/jobs/${job.id}`}>
+      <PageLink href={href}>
         <strong className="clipped">
           <Text>{subjectAndBody(job.requirement).subject}</Text>
         </strong>

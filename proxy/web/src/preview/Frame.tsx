@@ -1,19 +1,35 @@
-// One build's app in a sandboxed frame. A width that does not fit is kept, and scaled down.
+// A preview in a sandboxed frame. A width that does not fit is kept, and scaled down.
 
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
 import { previewLink, previewLinkQuery } from "../api/queries";
+import type { NewPreviewLink } from "../api/types";
 import { RefusalNotice } from "../controls/Notice";
 
-/** A `width` of 0 takes the room that there is. */
-type Props = { jobId: string; buildId: string; title: string; label: ReactNode; width: number };
+type Props = {
+  jobId: string;
+  to: NewPreviewLink;
+  /** The frame loads again when this changes. */
+  version?: string;
+  title: string;
+  label: ReactNode;
+  /** 0 takes the room that there is. */
+  width: number;
+};
 
-export function Frame({ jobId, buildId, title, label, width }: Props) {
-  const link = useQuery(previewLinkQuery(jobId, buildId));
+export const WIDTHS = [
+  { value: 0, label: "Fit" },
+  { value: 390, label: "Phone" },
+  { value: 820, label: "Tablet" },
+  { value: 1280, label: "Desktop" },
+];
+
+export function Frame({ jobId, to, version, title, label, width }: Props) {
+  const link = useQuery(previewLinkQuery(jobId, to, version));
   // A tab cannot use the frame's cookie, and the frame's link may have expired.
   const newTab = useMutation({
-    mutationFn: () => previewLink(jobId, buildId),
+    mutationFn: () => previewLink(jobId, to),
     onSuccess: ({ url }) => open(url, "_blank", "noreferrer"),
   });
   const stage = useRef<HTMLDivElement>(null);

@@ -14,14 +14,7 @@ import { Hash } from "../controls/Facts";
 import { Notice, RefusalNotice } from "../controls/Notice";
 import { Prose } from "../controls/Text";
 import { isFinished } from "../jobs/stage";
-import { Frame } from "./Frame";
-
-const WIDTHS = [
-  { value: 0, label: "Fit" },
-  { value: 390, label: "Phone" },
-  { value: 820, label: "Tablet" },
-  { value: 1280, label: "Desktop" },
-];
+import { Frame, WIDTHS } from "./Frame";
 
 type Props = {
   job: Job;
@@ -111,7 +104,7 @@ function Version({ name, id, jobId, builds, width, olderId }: VersionProps) {
         <Frame
           key={shown}
           jobId={jobId}
-          buildId={shown}
+          to={{ buildId: shown }}
           title={`${name}, as built`}
           label={label}
           width={width}

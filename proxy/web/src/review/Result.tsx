@@ -9,6 +9,7 @@ import { Builds } from "../builds/Builds";
 import { Loaded } from "../controls/Loaded";
 import { isFinished } from "../jobs/stage";
 import { Preview } from "../preview/Preview";
+import { PreviewLog } from "../preview/PreviewLog";
 import { Shares } from "../preview/Shares";
 
 export function Result({ job, snapshotId }: { job: Job; snapshotId: string }) {
@@ -37,6 +38,7 @@ export function Result({ job, snapshotId }: { job: Job; snapshotId: string }) {
               )}
               {sharing && shown && !isFinished(job) && <Shares job={job} buildId={shown.id} />}
               <Builds {...shared} alone={!previewed} />
+              {previewed && <PreviewLog jobId={job.id} />}
             </>
           );
         }}

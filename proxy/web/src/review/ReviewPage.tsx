@@ -10,6 +10,7 @@ import { jobQuery, projectQuery } from "../api/queries";
 import type { Job, Project } from "../api/types";
 import { Choice } from "../controls/Choice";
 import { subjectAndBody } from "../controls/format";
+import { ToEditor } from "../editor/ToEditor";
 import { isFinished } from "../jobs/stage";
 import { Missing } from "../shell/Missing";
 import { Decision } from "./Decision";
@@ -47,6 +48,7 @@ function Review({ job, project }: { job: Job; project: Project }) {
       <title>{`${subjectAndBody(job.requirement).subject} · Anteroom`}</title>
       <div className="review-top">
         <JobHeader job={job} snapshotId={snapshotId} />
+        {!isFinished(job) && <ToEditor job={job} />}
         {hasResult && <Choice label="Layout" options={LAYOUTS} value={layout} choose={setLayout} />}
       </div>
       <JobNotices job={job} snapshotId={snapshotId} show={show} />

@@ -13,12 +13,13 @@ import { isFinished, isFrozen } from "../jobs/stage";
 type Props = {
   job: Job;
   snapshots: Snapshot[];
-  shown: string;
-  compare: (snapshotId: string, since?: string) => void;
+  shown?: string;
+  /** Left out where there is no diff. */
+  compare?: (snapshotId: string, since?: string) => void;
 };
 
 export function Timeline({ job, snapshots, shown, compare }: Props) {
-  const rollback = useAction<Job>(keyOfJob(job.id), (moved) => compare(moved.snapshotId!));
+  const rollback = useAction<Job>(keyOfJob(job.id), (moved) => compare?.(moved.snapshotId!));
   const rows = snapshots.map(({ snapshotId, baseSnapshotId, patchSummary, createdBy, createdAt }, at) => {
     const before = snapshots[at - 1];
     const isHead = snapshotId === job.snapshotId;
@@ -35,12 +36,12 @@ export function Timeline({ job, snapshots, shown, compare }: Props) {
         </span>
         <Prose>{patchSummary}</Prose>
         <div className="entry-actions">
-          {before && (
+          {before && compare && (
             <button className="quiet" onClick={() => compare(snapshotId, before.snapshotId)}>
               What it changed
             </button>
           )}
-          {before && (
+          {before && compare && (
             <button className="quiet" onClick={() => compare(snapshotId)}>
               The job at this point
             </button>

@@ -11,7 +11,9 @@ import { callerQuery } from "../api/queries";
 import { announce } from "../api/stream";
 import { Badge } from "../controls/Badge";
 import { Command } from "../controls/Command";
+import { Dialog } from "../controls/Dialog";
 import { RefusalNotice } from "../controls/Notice";
+import { forgetAll, useHasDrafts } from "../controls/stored";
 import { Text } from "../controls/Text";
 import icon from "../icon.svg";
 import { PageLink } from "./navigation";
@@ -24,8 +26,15 @@ export function Shell({ children }: { children: ReactNode }) {
     ...callerQuery,
     refetchInterval: ({ state }) => (state.error ? RETRY_MS : false),
   });
-  // Every tab then reads again, and finds that the login has ended.
-  const leave = useMutation({ mutationFn: logOut, onSuccess: () => announce({ type: "open" }) });
+  const hasDrafts = useHasDrafts();
+  const leave = useMutation({
+    mutationFn: logOut,
+    onSuccess: () => {
+      forgetAll();
+      // Every tab then reads again, and finds that the login has ended.
+      announce({ type: "open" });
+    },
+  });
   const loggedOut = caller.error?.problem.code === "unauthenticated";
   const connected = useLiveUpdates(!loggedOut);
 
@@ -43,15 +52,26 @@ export function Shell({ children }: { children: ReactNode }) {
               <Text>{caller.data.name}</Text>
             </span>
             <Shortcuts />
-            <button className="quiet" onClick={() => leave.mutate()}>
-              Log out
-            </button>
+            {hasDrafts ? (
+              <Dialog
+                className="quiet"
+                label="Log out"
+                title="Log out, and discard your drafts?"
+                confirm={{ label: "Discard and log out", danger: true, act: () => leave.mutate() }}
+              >
+                <p>This browser holds comments, messages or edits that have not been sent.</p>
+              </Dialog>
+            ) : (
+              <button className="quiet" onClick={() => leave.mutate()}>
+                Log out
+              </button>
+            )}
           </>
         )}
       </header>
       <main tabIndex={-1}>
         {loggedOut ? (
-          <LoggedOut />
+          <LoggedOut hasDrafts={hasDrafts} />
         ) : (
           <>
             <RefusalNotice refusal={leave.error} />
@@ -63,14 +83,16 @@ export function Shell({ children }: { children: ReactNode }) {
   );
 }
 
-function LoggedOut() {
+function LoggedOut({ hasDrafts }: { hasDrafts: boolean }) {
   return (
     <div className="card logged-out">
       <title>Logged out · Anteroom</title>
       <h1>Your login has ended</h1>
       <p>Ask an admin for a new login link, or make one on the daemon's machine:</p>
       <Command>anteroom login</Command>
-      <p className="muted">Open it in this browser. This tab then carries on, with your drafts.</p>
+      <p className="muted">
+        Open it in this browser. This tab then carries on{hasDrafts && ", with your drafts"}.
+      </p>
     </div>
   );
 }

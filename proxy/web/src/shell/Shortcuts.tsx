@@ -18,9 +18,11 @@ const KEYS = {
   s: "Split diff",
   a: "Go to the phrase that approves",
   r: "Request changes",
+  m: "In the editor: write to the agent",
+  x: "In the editor: close the file",
   "?": "This list",
 };
-const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
+const TYPING = "textarea, select, [contenteditable], input:not([type=checkbox], [type=radio])";
 
 export function Shortcuts() {
   const [off = false, setOff] = useStored<boolean>("shortcuts-off");
@@ -53,7 +55,7 @@ export function Shortcuts() {
 }
 
 function press(event: KeyboardEvent) {
-  const focused = event.target as Element;
+  const focused = event.composedPath()[0] as Element;
   if (event.ctrlKey || event.metaKey || event.altKey || focused.closest(`dialog, ${TYPING}`)) return;
   const named = [...document.querySelectorAll<HTMLElement>(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`)];
   // A control inside a key scope, such as one file's, answers only while the focus is in there too.
