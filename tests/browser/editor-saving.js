@@ -69,9 +69,9 @@ await inChromium(async (page) => {
 
   await page.route("**/patches", (route) => route.abort());
   await typeAt(page, LIST, "End", "seven\n");
+  await page.reload();
   await sees(pane, "The daemon did not answer");
   await page.unroute("**/patches");
-  await page.reload();
   await saved(page);
   assert.match(await contentOf(LIST), /six\nseven\n$/);
 
