@@ -7,7 +7,13 @@ mod loose;
 pub(crate) mod message;
 mod tree;
 
-use std::{cell::RefCell, collections::HashMap, path::Path, rc::Rc, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    path::Path,
+    rc::Rc,
+    sync::{Arc, LazyLock},
+};
 
 use anteroom_schema::{Code, Context, Error, ObjectId, Result};
 pub(crate) use commit::{Commit, Person};
@@ -18,7 +24,14 @@ use gix::{
     odb,
 };
 pub(crate) use loose::LooseWriter;
+use quick_cache::sync::Cache;
 pub(crate) use tree::{Node, Tree};
+
+const CACHED_TREE_BYTES: usize = 4096;
+
+/// Every patch walks all the folders that its job has changed, and inflating them was most of its time.
+/// It is asked only for an object that the job has, so it shows one job nothing of another's.
+static LOOSE_TREES: LazyLock<Cache<Oid, Vec<u8>>> = LazyLock::new(|| Cache::new(4096));
 
 pub(crate) struct Objects {
     hash: Hash,
@@ -79,15 +92,22 @@ impl Objects {
         if let Some(lender) = self.lender_of(id) {
             return lender.find(id, kind);
         }
+        let own = self.own.as_ref().filter(|own| own.contains(&id));
+        let remembers = own.is_some() && kind == Kind::Tree;
+        if remembers && let Some(tree) = LOOSE_TREES.get(&id) {
+            return Ok(Some(tree));
+        }
         let mut buffer = Vec::new();
-        let object = match self.own.as_ref().filter(|own| own.contains(&id)) {
+        let object = match own {
             Some(own) => own.try_find(&id, &mut buffer),
             None => self.database.try_find(&id, &mut buffer),
         };
-        Ok(object
-            .context("read an object")?
-            .filter(|found| found.kind == kind)
-            .map(|found| found.data.into()))
+        let found = object.context("read an object")?.filter(|found| found.kind == kind);
+        let data = found.map(|found| found.data.to_vec());
+        if let Some(tree) = data.as_ref().filter(|tree| remembers && tree.len() <= CACHED_TREE_BYTES) {
+            LOOSE_TREES.insert(id, tree.clone());
+        }
+        Ok(data)
     }
 
     /// An object that something in the repository refers to.
