@@ -54,12 +54,16 @@ fn render_file(file: &DiffFile, plain: &Style, text: &mut String) {
         (true, Some(bytes)) => format!("binary, {bytes} bytes"),
         _ => format!("+{} -{}", file.additions, file.deletions),
     };
+    let mode = match (&file.old_mode, &file.mode) {
+        (Some(old), Some(new)) => format!(", mode {old} -> {new}"),
+        (_, new) => new.iter().map(|new| format!(", mode {new}")).collect(),
+    };
     let origin = match file.origin {
         Some(Origin::Grant(_)) => ", granted",
         Some(Origin::Platform(_)) => ", written by Anteroom",
         None => "",
     };
-    push(plain.clone().bold(), format!("{} {from}{} ({size}{origin})", file.status, file.path));
+    push(plain.clone().bold(), format!("{} {from}{} ({size}{mode}{origin})", file.status, file.path));
     for hunk in file.hunks.iter().flatten() {
         push(plain.clone().cyan(), hunk.header.trim_end().into());
         for line in &hunk.lines {

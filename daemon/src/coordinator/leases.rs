@@ -111,7 +111,9 @@ impl Coordinator {
                 self.move_build(&held.build, Some(&worker.caller), BuildStatus::Running, |_| ()).await;
             if started == Ok(true) {
                 self.work.spawn(Arc::clone(&self).watch_lease(Arc::clone(&held)));
-                self.name_missing_lfs(&held).await?;
+                if let Err(error) = self.name_missing_lfs(&held).await {
+ tracing::warn!(build = %held.build.id, error = error.detail, "could not name missing LFS files");
+}
                 return Ok(Some(lease));
             }
             self.leases.end(&held.build.id);

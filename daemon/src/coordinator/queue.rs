@@ -4,6 +4,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use anteroom_runner::{link, queue::Queue};
 use anteroom_schema::{
+    Code, Error,
     Digest, LeaseId, ObjectId, RepoPath, Result,
     access::Caller,
     artifact::ArtifactFile,
@@ -87,7 +88,15 @@ impl Queue for WorkerQueue {
         blocking(move || {
             let repository = job.map(|job| project.repository(&job));
             let read = |id| repository.as_ref().map_or_else(|| project.mirror.blob(id), |job| job.blob(id));
-            blobs.iter().map(read).collect()
+            // A worker asks for a few MiB at a time, and its last file may be of any size.
+            let (mut contents, mut bytes) = (Vec::new(), 0);
+            for id in &blobs {
+                if bytes > 16 << 20 {
+                    return Err(Error::new(Code::TooLarge, "too many blobs at once", "Ask for fewer."));
+                }
+                bytes += contents.push_mut(read(id)?).len();
+            }
+            Ok(contents)
         })
         .await
     }

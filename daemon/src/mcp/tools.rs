@@ -240,6 +240,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_patchs_schema_names_its_fields_as_they_are_read() {
+        let schema = json!(schema::<Patch>()).to_string();
+        assert!(schema.contains("expectedSha256") && !schema.contains("expected_sha256"));
+    }
+
+    #[test]
     fn the_tools_are_exactly_what_the_access_table_opts_in() {
         let opted_in: Vec<_> = Operation::VARIANTS.iter().copied().filter(|it| it.ai_may_call()).collect();
         assert_eq!(all().map(|tool| tool.operation).collect::<Vec<_>>(), opted_in);

@@ -31,7 +31,7 @@ pub struct DiffFile {
     pub old_blob_id: Option<ObjectId>,
     /// The git id of the newer content; null for a deleted file.
     pub blob_id: Option<ObjectId>,
-    /// `100644` or `100755`. Present, with `mode`, when the two differ.
+    /// `100644` or `100755`. Present, with `mode`, when the two differ. An added executable has `mode` alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_mode: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

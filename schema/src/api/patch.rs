@@ -19,7 +19,7 @@ pub struct Patch {
 
 /// Paths are plain text here, so that the gate can report every bad one at once.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "op", rename_all = "snake_case", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
 pub enum PatchOperation {
     CreateFile {
         path: String,
@@ -28,6 +28,7 @@ pub enum PatchOperation {
         encoding: Encoding,
     },
     /// Takes `content` or `edits`, never both.
+    #[serde(rename_all = "camelCase")]
     UpdateFile {
         path: String,
         content: Option<String>,
@@ -36,10 +37,12 @@ pub enum PatchOperation {
         edits: Option<Vec<Edit>>,
         expected_sha256: Option<String>,
     },
+    #[serde(rename_all = "camelCase")]
     DeleteFile {
         path: String,
         expected_sha256: Option<String>,
     },
+    #[serde(rename_all = "camelCase")]
     RenameFile {
         path: String,
         to: String,
