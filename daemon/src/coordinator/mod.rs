@@ -1,37 +1,18 @@
 //! The coordinator owns every transition. Each interface is a thin adapter that calls it through `perform`.
 
-mod adding;
-mod approvals;
-mod audit;
+mod access;
 mod builds;
-mod carrying;
 mod chores;
-mod comments;
-mod creation;
-mod dependencies;
-mod grants;
-mod hidden_mentions;
 mod jobs;
-mod landing;
-mod leases;
-mod listing;
 mod locks;
-mod logins;
-mod mirrors;
 mod previews;
-mod project;
 mod projects;
 mod push;
-mod queue;
-mod reads;
 mod releases;
-mod results;
+mod review;
 mod servers;
-mod snapshots;
-mod tokens;
 mod transition;
 mod turns;
-mod verdicts;
 mod watch;
 mod webhooks;
 
@@ -50,10 +31,10 @@ use anteroom_schema::{
 use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::{audit::Subject, push::Remote, reads::Export, turns::OpenTurn, watch::News};
+pub use self::{access::audit::Subject, jobs::reads::Export, push::Remote, turns::OpenTurn, watch::News};
 use self::{
-    chores::Chores, leases::Leases, locks::Locks, previews::Sites, project::OpenProjects, push::Pushes, servers::Servers,
-    tokens::Tokens, turns::Turns, watch::Change,
+    access::tokens::Tokens, builds::leases::Leases, chores::Chores, locks::Locks, previews::Sites,
+    projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns, watch::Change,
 };
 use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
 

@@ -10,11 +10,14 @@ use anteroom_schema::{
 };
 
 use super::{
-    Coordinator, audit, blocking,
+    Coordinator,
+    access::audit,
+    blocking,
     chores::Chore,
     locks::Exclusive,
-    mirrors::{Fetch, Tip},
-    not_found, now, random, unguessable,
+    not_found, now,
+    projects::mirrors::{Fetch, Tip},
+    random, unguessable,
     watch::Change,
 };
 use crate::store::{BuildRow, Commit, JobRow, Statement};

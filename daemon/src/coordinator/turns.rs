@@ -14,7 +14,9 @@ use anteroom_schema::{
 use futures_util::{Stream, StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use super::{Coordinator, check_prose, not_found, now, random, snapshots::check_is_head, watch::Change};
+use super::{
+    Coordinator, check_prose, jobs::snapshots::check_is_head, not_found, now, random, watch::Change,
+};
 use crate::store::TurnRow;
 
 /// Each one costs the operator money.

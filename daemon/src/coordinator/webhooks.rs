@@ -14,7 +14,7 @@ use reqwest::{Client, Url, header, redirect};
 use serde_json::json;
 use sha2::Sha256;
 
-use super::{Coordinator, audit, not_found, now, random, watch::Change};
+use super::{Coordinator, access::audit, not_found, now, random, watch::Change};
 use crate::store::{Statement, WebhookRow};
 
 /// The waits between attempts double from a second, which makes a little over an hour in all.

@@ -28,14 +28,12 @@ use sqlx::{
 use tokio::sync::Mutex;
 
 pub use self::{
-    builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, statement::Statement,
-    turns::*, webhooks::*,
+    builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, statement::Statement, turns::*,
+    webhooks::*,
 };
 
-const MIGRATIONS: &[(i64, &str, &str)] = &[
-    (1, "initial", include_str!("../../migrations/0001_initial.sql")),
-    (2, "releases", include_str!("../../migrations/0002_releases.sql")), (3, "turns", include_str!("../../migrations/0003_turns.sql")),
-];
+/// A released migration is never edited, and a record that one has stored must stay readable.
+const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "initial", include_str!("../../migrations/0001_initial.sql"))];
 
 pub struct Store {
     pool: AnyPool,

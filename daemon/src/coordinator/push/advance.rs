@@ -8,7 +8,10 @@ use anteroom_schema::{Code, Error, JobId, ProjectName, Result, access::Caller, a
 
 use crate::{
     coordinator::{
-        Coordinator, blocking, creation::Opening, mirrors::Fetch, project::Project, transition::Transition,
+        Coordinator, blocking,
+        jobs::creation::Opening,
+        projects::{mirrors::Fetch, project::Project},
+        transition::Transition,
     },
     store::Commit,
 };

@@ -13,7 +13,11 @@ use anteroom_schema::{
 };
 use tokio::sync::Semaphore;
 
-use super::{Coordinator, Subject, blocking, locks::Locks, mirrors::Fetch, projects::check_sees};
+use super::{
+    Coordinator, Subject, blocking,
+    locks::Locks,
+    projects::{check_sees, mirrors::Fetch},
+};
 use crate::data::DataFolder;
 
 /// Each may take as much memory as its `limits.unpacked_bytes`.

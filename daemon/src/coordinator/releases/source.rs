@@ -5,11 +5,12 @@ use anteroom_schema::{Code, Error, JobId, ObjectId, ProjectName, Result, access:
 
 use crate::{
     coordinator::{
-        Coordinator, blocking,
-        mirrors::{Fetch, Tip},
-        not_found,
-        project::Project,
-        projects::remove_folder,
+        Coordinator, blocking, not_found,
+        projects::{
+            mirrors::{Fetch, Tip},
+            project::Project,
+            remove_folder,
+        },
         random,
     },
     store::{Commit, MirrorRow},

@@ -22,10 +22,11 @@ use super::{
 };
 use crate::coordinator::{
     Coordinator,
-    leases::{Source, Term, lease_lost},
-    not_found,
-    queue::Worker,
-    random,
+    builds::{
+        leases::{Source, Term, lease_lost},
+        queue::Worker,
+    },
+    not_found, random,
     transition::new_build,
 };
 

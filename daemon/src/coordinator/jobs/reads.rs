@@ -11,8 +11,10 @@ use anteroom_schema::{
     stage::Stage,
 };
 
-use super::{Coordinator, blocking, chores::Chore, not_found, project::Project};
-use crate::store::{JobRow, SnapshotRow};
+use crate::{
+    coordinator::{Coordinator, blocking, chores::Chore, not_found, projects::project::Project},
+    store::{JobRow, SnapshotRow},
+};
 
 /// How many lines of hunks come with the list of changed files. The rest are asked for file by file.
 const INLINE_LINES: usize = 5000;
@@ -181,7 +183,7 @@ impl Coordinator {
     }
 
     /// The timeline with its summaries if the project keeps snapshots, and otherwise nothing.
-    pub(super) async fn series(
+    pub(in crate::coordinator) async fn series(
         &self,
         project: &Project,
         job: &JobRow,
@@ -201,7 +203,7 @@ impl Coordinator {
     }
 
     /// Only a snapshot in this job's own timeline can be named; by default it is the head.
-    pub(super) async fn open_snapshot(
+    pub(in crate::coordinator) async fn open_snapshot(
         &self,
         caller: &Caller,
         job: &JobRow,

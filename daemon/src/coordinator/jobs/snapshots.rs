@@ -10,14 +10,16 @@ use anteroom_schema::{
     violation::ViolationCode,
 };
 
-use super::{
-    Coordinator, blocking, check_text, dependencies::asks_for_packages, not_found, now, project::Project,
-    transition::Transition,
+use crate::{
+    coordinator::{
+        Coordinator, blocking, check_text, jobs::dependencies::asks_for_packages, not_found, now,
+        projects::project::Project, transition::Transition,
+    },
+    store::{Commit, Head, JobRow, SnapshotRow},
 };
-use crate::store::{Commit, Head, JobRow, SnapshotRow};
 
 /// A commit that the gate has admitted and whose objects are synced, with its summary.
-pub(super) type Addition = (Commit, String);
+pub(in crate::coordinator) type Addition = (Commit, String);
 
 impl Coordinator {
     pub async fn apply_patch(&self, caller: &Caller, id: &JobId, patch: Patch) -> Result<PatchAnswer> {
@@ -108,7 +110,7 @@ impl Coordinator {
 
     /// Adds to the timeline, and makes the last one the head. With a recipe, it is validated and built unasked.
     /// The job's ref follows when the transition is committed.
-    pub(super) async fn add_snapshots(
+    pub(in crate::coordinator) async fn add_snapshots(
         &self,
         transition: &mut Transition,
         project: &Project,
@@ -177,7 +179,7 @@ impl Transition {
     }
 }
 
-pub(super) fn check_is_head(job: &JobRow, named: &ObjectId, hint: &str) -> Result<()> {
+pub(in crate::coordinator) fn check_is_head(job: &JobRow, named: &ObjectId, hint: &str) -> Result<()> {
     match &job.head()?.id {
         head if head == named => Ok(()),
         head => Err(Error::new(Code::StaleSnapshot, format!("the job's head is {head}, not {named}"), hint)),

@@ -15,11 +15,16 @@ use anteroom_schema::{
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Coordinator, blocking, locks::Locks, project::Project, queue::Worker, random, watch::Change};
-use crate::store::{BuildRow, Commit};
+use crate::{
+    coordinator::{
+        Coordinator, blocking, builds::queue::Worker, locks::Locks, projects::project::Project, random,
+        watch::Change,
+    },
+    store::{BuildRow, Commit},
+};
 
 #[derive(Default)]
-pub(super) struct Leases {
+pub(in crate::coordinator) struct Leases {
     held: Mutex<HashMap<BuildId, Arc<Held>>>,
     /// Rings when a build may have become ready to lease.
     wake: Notify,
@@ -30,7 +35,7 @@ pub(super) struct Leases {
 }
 
 /// A running build, as the daemon keeps it in memory.
-pub(super) struct Held {
+pub(in crate::coordinator) struct Held {
     pub term: Term,
     pub build: BuildRow,
     pub source: Source,
@@ -40,7 +45,7 @@ pub(super) struct Held {
 }
 
 /// What the leases of builds and of servers have in common.
-pub(super) struct Term {
+pub(in crate::coordinator) struct Term {
     pub id: LeaseId,
     pub worker: Worker,
     pub ended: CancellationToken,
@@ -49,14 +54,18 @@ pub(super) struct Term {
 
 /// Where a lease's files come from.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(in crate::coordinator) struct Source {
     pub project: Project,
     pub job: Option<JobId>,
     pub snapshot: Commit,
 }
 
 impl Coordinator {
-    pub(super) async fn next_lease(self: &Arc<Self>, worker: &Worker, kind: BuildKind) -> Result<Lease> {
+    pub(in crate::coordinator) async fn next_lease(
+        self: &Arc<Self>,
+        worker: &Worker,
+        kind: BuildKind,
+    ) -> Result<Lease> {
         loop {
             let woken = self.leases.wake.notified();
             // Taking a build is a transition, which must finish even if the worker hangs up.
@@ -71,7 +80,7 @@ impl Coordinator {
     }
 
     /// No worker outlives its connection, so after a restart nobody runs what the database says is running.
-    pub(super) async fn expire_orphans(&self) -> Result<()> {
+    pub(in crate::coordinator) async fn expire_orphans(&self) -> Result<()> {
         for build in self.store.running_builds().await? {
             self.expire(&build, "the daemon stopped while it ran").await?;
         }
@@ -112,8 +121,8 @@ impl Coordinator {
             if started == Ok(true) {
                 self.work.spawn(Arc::clone(&self).watch_lease(Arc::clone(&held)));
                 if let Err(error) = self.name_missing_lfs(&held).await {
- tracing::warn!(build = %held.build.id, error = error.detail, "could not name missing LFS files");
-}
+                    tracing::warn!(build = %held.build.id, error = error.detail, "could not name missing LFS files");
+                }
                 return Ok(Some(lease));
             }
             self.leases.end(&held.build.id);
@@ -122,14 +131,14 @@ impl Coordinator {
         Ok(None)
     }
 
-    pub(super) fn check_worker(&self, worker: &Worker) -> Result<()> {
+    pub(in crate::coordinator) fn check_worker(&self, worker: &Worker) -> Result<()> {
         if !self.tokens.is_live(&worker.caller.token_id) {
             worker.gone.cancel();
         }
         if worker.gone.is_cancelled() { Err(lease_lost()) } else { Ok(()) }
     }
 
-    pub(super) async fn write_lease(
+    pub(in crate::coordinator) async fn write_lease(
         &self,
         id: LeaseId,
         build: &BuildRow,
@@ -176,7 +185,7 @@ impl Coordinator {
         if text.is_empty() { Ok(()) } else { self.append_log(held, text).await }
     }
 
-    pub(super) async fn append_log(&self, held: &Held, text: String) -> Result<()> {
+    pub(in crate::coordinator) async fn append_log(&self, held: &Held, text: String) -> Result<()> {
         let (build, status) = (&held.build, BuildStatus::Running);
         let event = BuildEvent { build_id: build.id.clone(), status, text: Some(text), error_summary: None };
         self.store.commit([event.into()]).await?;
@@ -201,7 +210,7 @@ impl Coordinator {
         self.move_build(build, None, BuildStatus::Expired, explain).await
     }
 
-    pub(super) fn lease_term(&self) -> Duration {
+    pub(in crate::coordinator) fn lease_term(&self) -> Duration {
         Duration::from_secs(self.settings.lease_seconds.get().into())
     }
 }
@@ -270,6 +279,6 @@ impl Term {
     }
 }
 
-pub(super) fn lease_lost() -> Error {
+pub(in crate::coordinator) fn lease_lost() -> Error {
     Error::new(Code::LeaseLost, "this worker does not hold that lease", "Stop the build and ask for another.")
 }

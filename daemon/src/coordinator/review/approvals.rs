@@ -11,13 +11,15 @@ use anteroom_schema::{
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::{
-    Coordinator, blocking, given,
-    mirrors::{Fetch, Tip},
-    now,
-    snapshots::check_is_head,
+use crate::{
+    coordinator::{
+        Coordinator, blocking, given,
+        jobs::snapshots::check_is_head,
+        now,
+        projects::mirrors::{Fetch, Tip},
+    },
+    store::{Approved, JobRow},
 };
-use crate::store::{Approved, JobRow};
 
 impl Coordinator {
     /// The job is `applied` unless the approval has `refresh`.
@@ -73,7 +75,7 @@ impl Coordinator {
     }
 
     /// Lands a project's waiting approvals in order. One that waits for its builds holds back its branch's others.
-    pub(super) async fn land_approved(&self, project: &ProjectName) -> Result<()> {
+    pub(in crate::coordinator) async fn land_approved(&self, project: &ProjectName) -> Result<()> {
         let _turn = self.approval_locks.exclusive(project.clone()).await;
         let mut held_back = HashSet::new();
         for job in self.store.approved_jobs(project).await? {

@@ -8,8 +8,10 @@ use anteroom_schema::{
     api::{Job, JobFilter, Page, Paging},
 };
 
-use super::{Coordinator, blocking, not_found, random};
-use crate::store::JobRow;
+use crate::{
+    coordinator::{Coordinator, blocking, not_found, random},
+    store::JobRow,
+};
 
 /// A target's tip: `Err` when the target cannot be read, `Ok(None)` when it has no commit.
 type TargetTip = Result<Option<ObjectId>>;
@@ -46,14 +48,14 @@ impl Coordinator {
         Ok(rows.map(|job| self.show_against(tips.get(&(job.project.clone(), job.branch.clone())), job)))
     }
 
-    pub(super) async fn job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
+    pub(in crate::coordinator) async fn job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
         let job = self.store.job(id).await?;
         job.filter(|job| caller.sees_job(&job.id, &job.project, &job.owner))
             .ok_or_else(|| not_found("job", id))
     }
 
     /// The job as it is on the current mirror, for reading its snapshots.
-    pub(super) async fn current_job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
+    pub(in crate::coordinator) async fn current_job(&self, caller: &Caller, id: &JobId) -> Result<JobRow> {
         let job = self.job(caller, id).await?;
         if !self.needs_replay(&job).await? {
             return Ok(job);
@@ -63,7 +65,12 @@ impl Coordinator {
     }
 
     /// Whether the caller may see something of a job's that rests on `mirror`.
-    pub(super) async fn sees(&self, caller: &Caller, job: &JobId, mirror: &MirrorId) -> Result<bool> {
+    pub(in crate::coordinator) async fn sees(
+        &self,
+        caller: &Caller,
+        job: &JobId,
+        mirror: &MirrorId,
+    ) -> Result<bool> {
         match self.store.job(job).await?.filter(|job| caller.sees_job(&job.id, &job.project, &job.owner)) {
             Some(job) => self.sees_mirror(caller, &job.project, mirror).await,
             None => Ok(false),
@@ -72,12 +79,16 @@ impl Coordinator {
 
     /// `Some` for a caller who sees only what rests on this mirror. A branch without one gets an id that matches
     /// nothing.
-    pub(super) async fn visible_mirror(&self, caller: &Caller, job: &JobRow) -> Result<Option<MirrorId>> {
+    pub(in crate::coordinator) async fn visible_mirror(
+        &self,
+        caller: &Caller,
+        job: &JobRow,
+    ) -> Result<Option<MirrorId>> {
         let current = self.rules(&job.project).await?.row.mirror_of(&job.branch).cloned();
         Ok((caller.role != Role::Admin).then(|| current.unwrap_or_else(|| random().into())))
     }
 
-    pub(super) async fn show_job(&self, job: JobRow) -> Job {
+    pub(in crate::coordinator) async fn show_job(&self, job: JobRow) -> Job {
         self.show_against(Some(&self.tip(&job).await), job)
     }
 

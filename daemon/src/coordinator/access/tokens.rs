@@ -8,11 +8,13 @@ use anteroom_schema::{
     api::{AuditEvent, CreatedToken, NewToken, Page, Paging, Token},
 };
 
-use super::{Coordinator, audit, not_found, now, random, unguessable};
-use crate::store::TokenRow;
+use crate::{
+    coordinator::{Coordinator, access::audit, not_found, now, random, unguessable},
+    store::TokenRow,
+};
 
 #[derive(Default)]
-pub(super) struct Tokens(RwLock<Live>);
+pub(in crate::coordinator) struct Tokens(RwLock<Live>);
 
 #[derive(Default)]
 struct Live {
@@ -149,7 +151,7 @@ impl Tokens {
     }
 }
 
-pub(super) fn is_current(token: &Token) -> bool {
+pub(in crate::coordinator) fn is_current(token: &Token) -> bool {
     token.expires_at.is_none_or(|end| now() < end)
 }
 

@@ -8,14 +8,20 @@ use anteroom_schema::{
     api::{self, LeftOut, Page, Paging},
 };
 
-use super::{
-    Coordinator, blocking, chores::Chore, locks::Shared, project::Project, projects::check_sees, random,
-    watch::Change,
+use crate::{
+    coordinator::{
+        Coordinator, blocking,
+        chores::Chore,
+        locks::Shared,
+        projects::{check_sees, project::Project},
+        random,
+        watch::Change,
+    },
+    store::{MirrorRow, ProjectRow},
 };
-use crate::store::{MirrorRow, ProjectRow};
 
 /// A branch's mirror at the target's tip. While this is held, the project's config and mirrors stay as they are.
-pub(super) struct Tip {
+pub(in crate::coordinator) struct Tip {
     pub project: Project,
     pub base: Base,
     _keeps_project: Shared,
@@ -23,14 +29,14 @@ pub(super) struct Tip {
 
 /// Whether to ask a remote target for news first.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fetch {
+pub(in crate::coordinator) enum Fetch {
     First,
     No,
 }
 
 impl Coordinator {
     /// `branch` is the project's own by default. The caller holds no lock.
-    pub(super) async fn follow_target(
+    pub(in crate::coordinator) async fn follow_target(
         &self,
         name: &ProjectName,
         branch: Option<&str>,
@@ -101,14 +107,14 @@ impl Coordinator {
         Ok(Page { items, next_cursor })
     }
 
-    pub(super) async fn fetch(&self, name: &ProjectName, branch: &str) -> Result<()> {
+    pub(in crate::coordinator) async fn fetch(&self, name: &ProjectName, branch: &str) -> Result<()> {
         let target = self.target(name, branch).await?;
         blocking(move || target.fetch()).await?;
         self.target_moved(name, branch).await
     }
 
     /// The mirror stays where it is: a tip that no job uses must not enter its history.
-    pub(super) async fn target_moved(&self, name: &ProjectName, branch: &str) -> Result<()> {
+    pub(in crate::coordinator) async fn target_moved(&self, name: &ProjectName, branch: &str) -> Result<()> {
         let Some(id) = self.rules(name).await?.row.mirror_of(branch).cloned() else { return Ok(()) };
         let mirror = self.project_at(name, &id).await?.mirror;
         if blocking(move || mirror.is_rewritten()).await? {
@@ -119,7 +125,7 @@ impl Coordinator {
     }
 
     /// Whether the caller may see what rests on a mirror.
-    pub(super) async fn sees_mirror(
+    pub(in crate::coordinator) async fn sees_mirror(
         &self,
         caller: &Caller,
         project: &ProjectName,
@@ -152,7 +158,7 @@ impl Tip {
 }
 
 impl ProjectRow {
-    pub(super) fn start_mirror(&mut self, branch: &str) -> MirrorId {
+    pub(in crate::coordinator) fn start_mirror(&mut self, branch: &str) -> MirrorId {
         self.mirrors.values_mut().for_each(|mirror| mirror.retired |= mirror.branch == branch);
         let id = MirrorId::from(random());
         self.mirrors.insert(id.clone(), MirrorRow { branch: branch.into(), retired: false });
@@ -160,7 +166,7 @@ impl ProjectRow {
     }
 
     /// The project's own branch gets a new one at once; a follow-up's, when it is next needed.
-    pub(super) fn retire_mirrors(&mut self) {
+    pub(in crate::coordinator) fn retire_mirrors(&mut self) {
         self.mirrors.values_mut().for_each(|mirror| mirror.retired = true);
         self.start_mirror(&self.branch.clone());
     }

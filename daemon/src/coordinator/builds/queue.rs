@@ -4,8 +4,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use anteroom_runner::{link, queue::Queue};
 use anteroom_schema::{
-    Code, Error,
-    Digest, LeaseId, ObjectId, RepoPath, Result,
+    Code, Digest, Error, LeaseId, ObjectId, RepoPath, Result,
     access::Caller,
     artifact::ArtifactFile,
     build::{BuildKind, Progress, Usage},
@@ -16,16 +15,18 @@ use anteroom_schema::{
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
-use super::{
+use crate::coordinator::{
     Coordinator, blocking,
-    leases::{Held, Source, Term, lease_lost},
-    results::{check_size, shortened},
+    builds::{
+        leases::{Held, Source, Term, lease_lost},
+        results::{check_size, shortened},
+    },
     servers::Lent,
 };
 
 /// One connection of one worker.
 #[derive(Clone)]
-pub(super) struct Worker {
+pub(in crate::coordinator) struct Worker {
     pub caller: Arc<Caller>,
     pub gone: CancellationToken,
 }

@@ -1,5 +1,12 @@
 //! A job's way to review and back: validation, the request for approval, withdrawal and discard.
 
+pub(super) mod carrying;
+pub(super) mod creation;
+pub(super) mod dependencies;
+pub(super) mod listing;
+pub(super) mod reads;
+pub(super) mod snapshots;
+
 use anteroom_gitops::Validation;
 use anteroom_schema::{
     Code, Error, JobId, Result,

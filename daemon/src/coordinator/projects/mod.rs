@@ -1,5 +1,9 @@
 //! Configuring, showing and removing projects.
 
+pub(super) mod adding;
+pub(super) mod mirrors;
+pub(super) mod project;
+
 use std::{fs, io::ErrorKind, path::Path};
 
 use anteroom_gitops::{Base, Mirror, Target};
@@ -14,10 +18,10 @@ use anteroom_schema::{
 };
 
 use super::{
-    Coordinator, audit, blocking,
-    mirrors::Fetch,
-    not_found,
-    project::Rules,
+    Coordinator,
+    access::audit,
+    blocking, not_found,
+    projects::{mirrors::Fetch, project::Rules},
     transition::{Writes, new_build},
 };
 use crate::store::{Commit, ProjectRow, Repo};

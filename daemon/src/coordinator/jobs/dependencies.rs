@@ -15,18 +15,20 @@ use anteroom_schema::{
     violation::{Violation, ViolationCode},
 };
 
-use super::{
-    Coordinator, blocking,
-    grants::check_waiting_size,
-    leases::lease_lost,
-    project::Project,
-    transition::{Transition, new_build},
+use crate::{
+    coordinator::{
+        Coordinator, blocking,
+        builds::leases::lease_lost,
+        projects::project::Project,
+        review::grants::check_waiting_size,
+        transition::{Transition, new_build},
+    },
+    store::{BuildRow, Commit, JobRow, Resolution},
 };
-use crate::store::{BuildRow, Commit, JobRow, Resolution};
 
 impl Coordinator {
     /// Takes a patch that asks for packages. Names that are not on the allow-list wait for a grant.
-    pub(super) async fn request_packages(
+    pub(in crate::coordinator) async fn request_packages(
         &self,
         transition: &mut Transition,
         project: &Project,
@@ -60,7 +62,7 @@ impl Coordinator {
         Ok(Pending { build_id: None, grant_id: Some(grant.id) })
     }
 
-    pub(super) async fn check_not_resolving(&self, job: &JobRow) -> Result<()> {
+    pub(in crate::coordinator) async fn check_not_resolving(&self, job: &JobRow) -> Result<()> {
         let latest = self.store.latest_build(&job.id, &job.head()?.id, BuildKind::Dependencies).await?;
         let Some(build) = latest.filter(|build| !build.status.is_finished()) else { return Ok(()) };
         let hint = format!("Wait for build {} to make its snapshot, or cancel it.", build.id);
@@ -68,7 +70,7 @@ impl Coordinator {
     }
 
     /// The names that need a grant.
-    pub(super) async fn check_request(
+    pub(in crate::coordinator) async fn check_request(
         &self,
         job: &JobRow,
         project: &Project,
@@ -90,7 +92,11 @@ impl Coordinator {
     }
 
     /// Queues the build whose result, with the rest of the patch, becomes the next snapshot.
-    pub(super) fn resolve(&self, transition: &mut Transition, resolution: Resolution) -> Result<BuildId> {
+    pub(in crate::coordinator) fn resolve(
+        &self,
+        transition: &mut Transition,
+        resolution: Resolution,
+    ) -> Result<BuildId> {
         let job = &transition.job;
         let build = new_build(&job.project, Some(&job.id), job.head()?.clone(), BuildKind::Dependencies);
         transition.note("request_packages", describe(&resolution.request));
@@ -98,7 +104,7 @@ impl Coordinator {
     }
 
     /// Ends a `dependencies` build that has succeeded in its sandbox. A new snapshot would have made it stale.
-    pub(super) async fn finish_resolution(
+    pub(in crate::coordinator) async fn finish_resolution(
         &self,
         build: &BuildRow,
         files: BTreeMap<RepoPath, String>,
@@ -142,7 +148,7 @@ impl Coordinator {
     }
 
     /// The request that a snapshot's platform-written files came from.
-    pub(super) async fn resolution_of(
+    pub(in crate::coordinator) async fn resolution_of(
         &self,
         transition: &Transition,
         snapshot: &Commit,
@@ -162,7 +168,7 @@ impl Coordinator {
 
 impl Resolution {
     /// The lists may have changed since the packages were asked for, so landing checks them again.
-    pub(super) fn check(&self, config: &DependenciesConfig) -> Result<()> {
+    pub(in crate::coordinator) fn check(&self, config: &DependenciesConfig) -> Result<()> {
         let banned = self.added.iter().filter(|package| config.bans(&package.name)).map(|package| {
             format!("the package {} is banned (`dependencies.ban`); remove what brings it in", package.name)
         });
@@ -187,7 +193,9 @@ impl Resolution {
 }
 
 /// A patch's request for packages, and its other operations.
-pub(super) fn split(operations: Vec<PatchOperation>) -> (PackageRequest, Vec<PatchOperation>) {
+pub(in crate::coordinator) fn split(
+    operations: Vec<PatchOperation>,
+) -> (PackageRequest, Vec<PatchOperation>) {
     let (mut request, mut files) = (PackageRequest::default(), Vec::new());
     for operation in operations {
         match operation {
@@ -200,7 +208,7 @@ pub(super) fn split(operations: Vec<PatchOperation>) -> (PackageRequest, Vec<Pat
     (request, files)
 }
 
-pub(super) fn asks_for_packages(operations: &[PatchOperation]) -> bool {
+pub(in crate::coordinator) fn asks_for_packages(operations: &[PatchOperation]) -> bool {
     operations.iter().any(|operation| matches!(operation, PatchOperation::PackageManifestRequest { .. }))
 }
 

@@ -8,15 +8,19 @@ use anteroom_schema::{
     stage::{Event, Stage},
 };
 
-use super::{
-    Coordinator, blocking,
-    creation::Opening,
-    mirrors::{Fetch, Tip},
-    not_found,
-    project::Project,
-    transition::Transition,
+use crate::{
+    coordinator::{
+        Coordinator, blocking,
+        jobs::creation::Opening,
+        not_found,
+        projects::{
+            mirrors::{Fetch, Tip},
+            project::Project,
+        },
+        transition::Transition,
+    },
+    store::{Commit, JobRow, Resolution},
 };
-use crate::store::{Commit, JobRow, Resolution};
 
 impl Coordinator {
     /// A job that is not behind stays as it is.
@@ -30,7 +34,11 @@ impl Coordinator {
     }
 
     /// A waiting approval carries over if the diff is the same. In any other case the job is withdrawn first.
-    pub(super) async fn refresh_onto(&self, transition: &mut Transition, tip: &Tip) -> Result<()> {
+    pub(in crate::coordinator) async fn refresh_onto(
+        &self,
+        transition: &mut Transition,
+        tip: &Tip,
+    ) -> Result<()> {
         let onto = tip.base.clone();
         let refresh = move |project: &Project, job: &JobRow, note: Note<'_>| {
             project.head(job)?.refresh(&onto, &project.policy, &job.scope, note)
@@ -102,7 +110,7 @@ impl Coordinator {
     }
 
     /// Holding a job is what replays it, so one that this misses is replayed when it is next used.
-    pub(super) async fn replay_jobs(&self, name: &ProjectName) -> Result<()> {
+    pub(in crate::coordinator) async fn replay_jobs(&self, name: &ProjectName) -> Result<()> {
         let rules = self.rules(name).await?;
         for mirror in rules.row.mirrors.keys().filter(|mirror| rules.row.is_retired(mirror)) {
             for job in self.store.open_jobs_in(mirror).await? {
@@ -115,7 +123,7 @@ impl Coordinator {
     }
 
     /// Moves a job off a retired mirror, into a fresh repository: its old one may hold copies of hidden files.
-    pub(super) async fn replay(&self, transition: &mut Transition, tip: &Tip) -> Result<()> {
+    pub(in crate::coordinator) async fn replay(&self, transition: &mut Transition, tip: &Tip) -> Result<()> {
         let (old, onto) = (self.project_of(&transition.job).await?.head(&transition.job)?, tip.base.clone());
         let replay = move |project: &Project, job: &JobRow, note: Note<'_>| {
             project.mirror.fingerprint(&onto, &job.scope)?;

@@ -1,5 +1,11 @@
 //! Builds: asking for them, and every change of their status.
 
+pub(super) mod hidden_mentions;
+pub(super) mod leases;
+pub(super) mod queue;
+pub(super) mod results;
+pub(super) mod verdicts;
+
 use anteroom_schema::{
     BuildId, Code, Error, JobId, ObjectId, Result,
     access::{Caller, Operation, Role},

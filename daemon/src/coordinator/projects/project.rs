@@ -12,14 +12,14 @@ use anteroom_runner::recipe::{self, Preset};
 use anteroom_schema::{JobId, MirrorId, ObjectId, ProjectName, Result, recipe::Recipe};
 use quick_cache::sync::Cache;
 
-use super::{Coordinator, blocking, chores::Chore, not_found};
 use crate::{
+    coordinator::{Coordinator, blocking, chores::Chore, not_found},
     data::DataFolder,
     store::{Commit, JobRow, ProjectRow, Repo},
 };
 
 /// A project's row, compiled. It needs no target, so it works for a project whose repository has gone.
-pub(super) struct Rules {
+pub(in crate::coordinator) struct Rules {
     pub row: ProjectRow,
     pub policy: Policy,
     preset: Arc<Preset>,
@@ -29,7 +29,7 @@ pub(super) struct Rules {
 
 /// A project's rules with one of its mirrors.
 #[derive(Clone)]
-pub(super) struct Project {
+pub(in crate::coordinator) struct Project {
     pub rules: Arc<Rules>,
     pub mirror: Mirror,
     pub mirror_id: MirrorId,
@@ -37,10 +37,10 @@ pub(super) struct Project {
 }
 
 #[derive(Default)]
-pub(super) struct OpenProjects {
+pub(in crate::coordinator) struct OpenProjects {
     open: RwLock<HashMap<ProjectName, Opened>>,
     /// A mirror and a remote's cache each have one owner, so they are opened one at a time.
-    opening: super::locks::Locks<ProjectName>,
+    opening: crate::coordinator::locks::Locks<ProjectName>,
 }
 
 struct Opened {
@@ -50,7 +50,7 @@ struct Opened {
 }
 
 impl Coordinator {
-    pub(super) async fn rules(&self, name: &ProjectName) -> Result<Arc<Rules>> {
+    pub(in crate::coordinator) async fn rules(&self, name: &ProjectName) -> Result<Arc<Rules>> {
         let known = || self.projects.find(name, |opened| Some(Arc::clone(&opened.rules)));
         if let Some(rules) = known() {
             return Ok(rules);
@@ -64,11 +64,15 @@ impl Coordinator {
     }
 
     /// With the mirror that the job's head borrows from.
-    pub(super) async fn project_of(&self, job: &JobRow) -> Result<Project> {
+    pub(in crate::coordinator) async fn project_of(&self, job: &JobRow) -> Result<Project> {
         self.project_at(&job.project, &job.head()?.mirror).await
     }
 
-    pub(super) async fn project_at(&self, name: &ProjectName, id: &MirrorId) -> Result<Project> {
+    pub(in crate::coordinator) async fn project_at(
+        &self,
+        name: &ProjectName,
+        id: &MirrorId,
+    ) -> Result<Project> {
         let rules = self.rules(name).await?;
         let known = || self.projects.find(name, |opened| opened.mirrors.get(id).cloned());
         let mirror = match known() {
@@ -88,7 +92,7 @@ impl Coordinator {
         Ok(Project { rules, mirror, mirror_id: id.clone(), data: self.data.clone() })
     }
 
-    pub(super) async fn target(&self, name: &ProjectName, branch: &str) -> Result<Target> {
+    pub(in crate::coordinator) async fn target(&self, name: &ProjectName, branch: &str) -> Result<Target> {
         let known = || self.projects.find(name, |opened| Some(opened.targets.get(branch)?.0.clone()));
         if let Some(target) = known() {
             return Ok(target);
@@ -113,7 +117,7 @@ impl Coordinator {
     }
 
     /// The watch is only a hint, so a machine that has run out of them still works.
-    pub(super) fn keep_target(&self, name: &ProjectName, target: &Target) {
+    pub(in crate::coordinator) fn keep_target(&self, name: &ProjectName, target: &Target) {
         let (chores, moved) = (self.chores.clone(), Chore::TargetMoved(name.clone(), target.branch().into()));
         let watch = target.watch(move || chores.add(moved.clone()));
         let watch = watch
@@ -124,7 +128,7 @@ impl Coordinator {
     }
 
     /// `commit` removes its row. No lookup can bring the project back in between.
-    pub(super) async fn close_project(
+    pub(in crate::coordinator) async fn close_project(
         &self,
         name: &ProjectName,
         commit: impl Future<Output = Result<()>>,

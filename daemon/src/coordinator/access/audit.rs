@@ -8,7 +8,7 @@ use anteroom_schema::{
     api::{AuditEvent, Page, Paging},
 };
 
-use super::{Coordinator, now};
+use crate::coordinator::{Coordinator, now};
 
 /// What a call says that it is about.
 #[derive(Clone)]
@@ -99,7 +99,11 @@ impl Coordinator {
 }
 
 /// With no actor, it is something that the daemon did by itself.
-pub(super) fn event(actor: Option<&Caller>, action: impl ToString, detail: impl Into<String>) -> AuditEvent {
+pub(in crate::coordinator) fn event(
+    actor: Option<&Caller>,
+    action: impl ToString,
+    detail: impl Into<String>,
+) -> AuditEvent {
     let mut detail = detail.into();
     detail.truncate(detail.floor_char_boundary(8 * 1024));
     AuditEvent {
@@ -116,7 +120,7 @@ pub(super) fn event(actor: Option<&Caller>, action: impl ToString, detail: impl 
     }
 }
 
-pub(super) fn name(actor: Option<&Caller>) -> String {
+pub(in crate::coordinator) fn name(actor: Option<&Caller>) -> String {
     actor.map_or("anteroom".into(), |caller| caller.name.clone())
 }
 

@@ -9,12 +9,14 @@ use anteroom_schema::{
     stage::{Event, Stage},
 };
 
-use super::{Coordinator, blocking, mirrors::Tip, now, transition::Transition};
-use crate::store::{Approved, Landed, Landing};
+use crate::{
+    coordinator::{Coordinator, blocking, now, projects::mirrors::Tip, transition::Transition},
+    store::{Approved, Landed, Landing},
+};
 
 impl Coordinator {
     /// The caller has checked the approval. If this fails, the job is as it was.
-    pub(super) async fn land(
+    pub(in crate::coordinator) async fn land(
         &self,
         transition: &mut Transition,
         tip: &Tip,
@@ -60,7 +62,7 @@ impl Coordinator {
     }
 
     /// Finishes or gives up a landing that was cut off, if the job has one.
-    pub(super) async fn resolve_landing(&self, transition: &mut Transition) -> Result<()> {
+    pub(in crate::coordinator) async fn resolve_landing(&self, transition: &mut Transition) -> Result<()> {
         if transition.job.landing.is_none() {
             return Ok(());
         }

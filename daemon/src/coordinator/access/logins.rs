@@ -9,8 +9,14 @@ use anteroom_schema::{
     api::{Link, NewLoginLink, NewToken},
 };
 
-use super::{Coordinator, audit, now, tokens::is_current, unguessable};
-use crate::store::{LoginKind, LoginRow};
+use crate::{
+    coordinator::{
+        Coordinator,
+        access::{audit, tokens::is_current},
+        now, unguessable,
+    },
+    store::{LoginKind, LoginRow},
+};
 
 impl Coordinator {
     pub async fn create_login_link(&self, caller: &Caller, new: NewLoginLink) -> Result<Link> {

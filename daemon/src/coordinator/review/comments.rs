@@ -7,8 +7,12 @@ use anteroom_schema::{
     stage::Event,
 };
 
-use super::{Coordinator, blocking, check_prose, given, not_found, now, random, transition::Transition};
-use crate::store::{CommentRow, JobRow};
+use crate::{
+    coordinator::{
+        Coordinator, blocking, check_prose, given, not_found, now, random, transition::Transition,
+    },
+    store::{CommentRow, JobRow},
+};
 
 /// For all of a job's comments together, each counted as at least a KiB.
 const JOB_LIMIT_BYTES: usize = 4 << 20;

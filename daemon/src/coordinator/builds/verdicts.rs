@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anteroom_schema::{BuildId, JobId, Result, access::Caller, api::Build};
 use futures_util::StreamExt;
 
-use super::Coordinator;
+use crate::coordinator::Coordinator;
 
 impl Coordinator {
     /// The newest of each kind that the head has, the preview first.

@@ -12,7 +12,9 @@ use anteroom_schema::{
 use axum::body::Body;
 
 use super::{
-    Coordinator, audit, not_found, now,
+    Coordinator,
+    access::audit,
+    not_found, now,
     projects::check_sees,
     transition::{Writes, new_build},
     unguessable,

@@ -9,15 +9,17 @@ use anteroom_schema::{
     stage::Event,
 };
 
-use super::{
-    Coordinator, blocking, check_prose,
-    dependencies::{asks_for_packages, split},
-    given, not_found, now,
-    project::Project,
-    random,
-    transition::Transition,
+use crate::{
+    coordinator::{
+        Coordinator, blocking, check_prose, given,
+        jobs::dependencies::{asks_for_packages, split},
+        not_found, now,
+        projects::project::Project,
+        random,
+        transition::Transition,
+    },
+    store::{GrantRow, JobRow, Resolution},
 };
-use crate::store::{GrantRow, JobRow, Resolution};
 
 const PENDING_LIMIT: usize = 20;
 
@@ -77,7 +79,7 @@ impl Coordinator {
         self.store.grants(&job.id, only.as_ref(), paging).await
     }
 
-    pub(super) async fn add_grant(
+    pub(in crate::coordinator) async fn add_grant(
         &self,
         transition: &mut Transition,
         project: &Project,
@@ -130,7 +132,7 @@ impl Coordinator {
         Ok(row.grant)
     }
 
-    pub(super) async fn lapse_grants(&self, transition: &mut Transition) -> Result<()> {
+    pub(in crate::coordinator) async fn lapse_grants(&self, transition: &mut Transition) -> Result<()> {
         for id in std::mem::take(&mut transition.job.pending_grants) {
             if let Some(mut row) = self.store.grant(&id).await? {
                 row.grant.status = GrantStatus::Lapsed;
@@ -207,7 +209,7 @@ async fn propose(project: &Project, job: &JobRow, operations: Vec<PatchOperation
 }
 
 /// A change that waits is kept in the database, outside git.
-pub(super) fn check_waiting_size(operations: &[PatchOperation]) -> Result<()> {
+pub(in crate::coordinator) fn check_waiting_size(operations: &[PatchOperation]) -> Result<()> {
     const LIMIT: usize = 8 << 20;
     if serde_json::to_vec(operations).is_ok_and(|json| json.len() <= LIMIT) {
         return Ok(());

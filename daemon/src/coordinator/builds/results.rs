@@ -10,14 +10,20 @@ use anteroom_schema::{
     worker::{Outcome, Report},
 };
 
-use super::{
-    Coordinator,
-    leases::{Held, lease_lost},
+use crate::{
+    coordinator::{
+        Coordinator,
+        builds::leases::{Held, lease_lost},
+    },
+    store::BuildRow,
 };
-use crate::store::BuildRow;
 
 impl Coordinator {
-    pub(super) async fn finish_build(self: &Arc<Self>, held: Arc<Held>, report: Report) -> Result<()> {
+    pub(in crate::coordinator) async fn finish_build(
+        self: &Arc<Self>,
+        held: Arc<Held>,
+        report: Report,
+    ) -> Result<()> {
         let Report { outcome, usage, toolchain } = report;
         let result = match outcome {
             Outcome::Succeeded { artifact } => self.keep_artifact(&held, artifact).await.map_err(|error| {
@@ -39,7 +45,7 @@ impl Coordinator {
     }
 
     /// `result` is the artifact, or the error summary.
-    pub(super) async fn conclude(
+    pub(in crate::coordinator) async fn conclude(
         self: &Arc<Self>,
         held: Arc<Held>,
         mut result: Result<Option<Digest>, String>,
@@ -88,12 +94,12 @@ impl Coordinator {
     }
 }
 
-pub(super) fn shortened(mut summary: String) -> String {
+pub(in crate::coordinator) fn shortened(mut summary: String) -> String {
     summary.truncate(summary.floor_char_boundary(8 * KIB as usize));
     summary
 }
 
-pub(super) fn check_size<'a>(
+pub(in crate::coordinator) fn check_size<'a>(
     limits: &Limits,
     files: impl ExactSizeIterator<Item = &'a ArtifactFile>,
 ) -> Result<()> {

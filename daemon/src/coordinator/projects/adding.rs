@@ -11,12 +11,11 @@ use anteroom_schema::{
     build::Progress,
 };
 
-use super::{
-    Coordinator, blocking, now,
-    project::Rules,
-    projects::{config_text, detect_recipe, remove_folder},
-};
 use crate::{
+    coordinator::{
+        Coordinator, blocking, now,
+        projects::{config_text, detect_recipe, project::Rules, remove_folder},
+    },
     data::DataFolder,
     store::{ProjectRow, Repo},
 };

@@ -8,20 +8,23 @@ use anteroom_schema::{
     stage::{Event, Stage},
 };
 
-use super::{
-    Coordinator, blocking, check_prose,
-    mirrors::{Fetch, Tip},
-    now,
-    project::Project,
-    projects::check_sees,
-    random,
-    transition::Transition,
-    unguessable,
+use crate::{
+    coordinator::{
+        Coordinator, blocking, check_prose, now,
+        projects::{
+            check_sees,
+            mirrors::{Fetch, Tip},
+            project::Project,
+        },
+        random,
+        transition::Transition,
+        unguessable,
+    },
+    store::{Commit, Head, JobRow},
 };
-use crate::store::{Commit, Head, JobRow};
 
 #[derive(Default)]
-pub(super) struct Opening {
+pub(in crate::coordinator) struct Opening {
     pub requirement: String,
     pub scope: Option<Folder>,
     pub topic: Option<String>,
@@ -42,7 +45,7 @@ impl Coordinator {
     }
 
     /// Opens a job on `base`, one of the mirror's. Until the transition is committed, the job is `snapshotting`.
-    pub(super) async fn open_job(
+    pub(in crate::coordinator) async fn open_job(
         &self,
         caller: &Caller,
         tip: &Tip,
@@ -72,7 +75,11 @@ impl Coordinator {
         Ok(transition)
     }
 
-    pub(super) async fn abandon_creation(&self, transition: &mut Transition, cause: &str) -> Result<()> {
+    pub(in crate::coordinator) async fn abandon_creation(
+        &self,
+        transition: &mut Transition,
+        cause: &str,
+    ) -> Result<()> {
         transition.step(Event::CreationFailed, cause)?;
         transition.job.notice = Some(format!("The job has no snapshot, because {cause}. Start a new one."));
         self.commit(transition).await

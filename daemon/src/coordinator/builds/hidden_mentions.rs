@@ -5,11 +5,11 @@ use std::fmt::Write;
 use anteroom_hooks::Omission;
 use anteroom_schema::Result;
 
-use super::{Coordinator, blocking, leases::Held};
+use crate::coordinator::{Coordinator, blocking, builds::leases::Held};
 
 impl Coordinator {
     /// Lines to add to a failed build's summary. A job's build gets none: authors may not learn hidden names.
-    pub(super) async fn hidden_mentions(&self, held: &Held, summary: &str) -> Result<String> {
+    pub(in crate::coordinator) async fn hidden_mentions(&self, held: &Held, summary: &str) -> Result<String> {
         if held.build.job.is_some() {
             return Ok(String::new());
         }

@@ -1,0 +1,5 @@
+//! Who is calling, what they may do, and the record of what they did.
+
+pub(super) mod audit;
+pub(super) mod logins;
+pub(super) mod tokens;
