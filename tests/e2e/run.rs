@@ -88,6 +88,7 @@ fn an_ordinary_user_can_run_an_agent_with_or_without_a_terminal() {
     works_and_is_confined(&desk);
     terminal::is_a_working_terminal(&desk);
     network::reaches_only_listed_hosts(&desk);
+    work::keeps_what_was_held_back(&desk);
     work::stops_at_a_limit(&desk);
 }
 
@@ -115,8 +116,9 @@ fn works_and_is_confined(desk: &Desk) {
     "#;
     let paths = [("TARGET", &repo.path), ("DATA", &daemon.data), ("DIARY", &desk.home().join("diary.md"))];
     let named = paths.map(|(name, path)| format!("--env={name}={}", path.display()));
-    let mut command = desk.command(&[&named[0], &named[1], &named[2], "--env", "OTHER"], script);
-    let ran = Ran::of(command.env("OTHER", &other.id).env("UNNAMED", "1"), "typed\n");
+    let mut command =
+        desk.command(&[&named[0], &named[1], &named[2], &format!("--env=OTHER={}", other.id)], script);
+    let ran = Ran::of(command.env("UNNAMED", "1"), "typed\n");
 
     let expected = " M a.md\n D src/b.md\n?? new/\n+typed\nno terminal\n\
                     \"content\":\"new\n\"code\":\"not_found\"\n\"code\":\"forbidden\"\n404\n404\n";

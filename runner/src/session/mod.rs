@@ -141,6 +141,8 @@ fn variables() -> impl Iterator<Item = (String, String)> {
     let others = [
         ("ANTEROOM_MCP_URL", format!("http://{MCP}/mcp")),
         ("LANG", "C.UTF-8".into()),
+        // It would end up beside the sources, and be held back at every run.
+        ("PYTHONDONTWRITEBYTECODE", "1".into()),
         ("USER", "sandbox".into()),
     ];
     network.chain(others.map(|(name, value)| (name.into(), value)))

@@ -14,7 +14,7 @@ use nix::unistd::geteuid;
 use super::Private;
 use crate::{
     Environment,
-    sandbox::{Mount, Spec},
+    sandbox::{HOME, Mount, Spec, WORK},
     toolchain::{Toolchain, without_dots},
 };
 
@@ -53,10 +53,17 @@ impl Programs<'_> {
             self.spec.env.insert("SHELL".into(), shell.into());
         }
         for path in shown {
-            self.private.admit(path)?;
+            let real = self.private.admit(path)?;
+            if [WORK, HOME, "/tmp"].iter().any(|own| without_dots(path) == Path::new(own))
+                || ["/proc", "/dev", "/sys"].iter().any(|own| real.starts_with(own))
+            {
+                let detail = format!("{} is the sandbox's own, or the kernel's", path.display());
+                return Err(Error::new(Code::InvalidRequest, detail, "Name only what the command needs."));
+            }
             self.show(path);
         }
         self.spec.command = command.to_vec();
+        self.bring_language(&command[0]).await?;
         // Any other is looked for inside: in the toolchain, the layer or the worktree.
         if let Some(found) = self.find(&command[0]) {
             self.spec.command[0] = self.bring(&found)?.display().to_string();
@@ -123,9 +130,10 @@ impl Programs<'_> {
         let mut words = line.split_whitespace().filter(|word| !word.starts_with('-') && !word.contains('='));
         let (Some(first), second) = (words.next().map(Path::new), words.next()) else { return Ok(()) };
         match second.filter(|_| first.ends_with("env")) {
-            Some(name) if self.has_program(name) => {}
-            Some("node") => self.bring_toolchain("node", self.environment).await?,
-            Some(name) => drop(self.find(name).map(|found| self.bring(&found)).transpose()?),
+            Some(name) => {
+                self.bring_language(name).await?;
+                self.find(name).map(|found| self.bring(&found)).transpose()?;
+            }
             None if self.in_image || !first.exists() => {}
             None => {
                 let real = self.private.admit(first)?;
@@ -142,7 +150,18 @@ impl Programs<'_> {
         Ok(())
     }
 
-    /// This sees through a version manager's shims. The project's own programs keep their names.
+    /// One that a version manager has installed is only a shim on the `PATH`, which a toolchain sees through.
+    async fn bring_language(&mut self, program: &str) -> Result<()> {
+        let toolchain = match program {
+            "node" | "npm" => "node",
+            "python" | "python3" => "python",
+            _ => return Ok(()),
+        };
+        let is_missing = self.find(program).is_some_and(|found| !self.has(&found));
+        if is_missing { self.bring_toolchain(toolchain, self.environment).await } else { Ok(()) }
+    }
+
+    /// The project's own programs keep their names.
     async fn bring_toolchain(&mut self, name: &str, environment: &Environment) -> Result<()> {
         for mount in Toolchain::on_host(name, environment).await?.mounts {
             match mount {
@@ -184,7 +203,8 @@ impl Programs<'_> {
         let is_link = |place: &Path| {
             self.spec.mounts.iter().any(|it| matches!(it, Mount::Link { at, .. } if at == place))
         };
-        let mut places = env::split_paths(&self.spec.env["PATH"]).map(|at| at.join(name));
+        let mut places =
+            env::split_paths(&self.spec.env["PATH"]).chain([AGENT.into()]).map(|at| at.join(name));
         places.any(|place| is_link(&place) || self.image_has(&place))
     }
 

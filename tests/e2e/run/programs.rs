@@ -48,6 +48,8 @@ fn an_agent_in_a_home_folder_comes_with_its_packages_and_nothing_around_them() {
     assert_eq!(run(&["--show", "~/.local/lib", "--", ".local/bin/script"]).ok(), "bin\nlib");
     assert_eq!(run(&["--", "by-npm", "$HOME"]).ok(), "node says $HOME");
     assert_eq!(run(&["--", "by-pipx"]).ok(), venv.to_str().unwrap());
+    assert_eq!(run(&["--", "python3", "-c", "import ssl; print(1 + 1)"]).ok(), "2");
+    run(&["--show", "/dev", "--", "true"]).fails("the sandbox's own");
     run(&["--", desk.repo.path.join("a.md").to_str().unwrap()]).fails("lies in a target");
 
     let around = desk.repo.path.parent().unwrap().to_str().unwrap();

@@ -43,12 +43,12 @@ pub fn is_a_working_terminal(desk: &Desk) {
     terminal.tmux(&["resize-window", "-x", "180", "-y", "45"]);
     terminal.enter("until [ \"$(stty size)\" = '45 180' ]; do sleep 0.05; done; echo resized-$?");
     terminal.shows("resized-0");
-    terminal.enter("sh -c 'echo sleeping-$?; exec sleep 200'");
+    terminal.enter(r#"perl -le 'print "sleeping-$?"; sleep 200'"#);
     terminal.shows("sleeping-0");
     terminal.tmux(&["send-keys", "C-c"]);
-    terminal.enter("echo interrupted-$?; script -qc tty /dev/null");
-    terminal.shows("interrupted-130");
-    terminal.shows("/dev/pts/1");
+    terminal.enter("echo interrupted-$?; script -qc tty /dev/null; echo nested-$?");
+    // Until `script` has ended, it would take the next line.
+    assert_has(&terminal.shows("nested-0"), &["interrupted-130", "/dev/pts/1"]);
 
     terminal.enter(
         r#"echo edited > terminal.md; curl -s --noproxy '' "$ANTEROOM_MCP_URL" > /dev/null; echo done-$?"#,
@@ -62,7 +62,7 @@ pub fn is_a_working_terminal(desk: &Desk) {
     assert_eq!(desk.file("terminal.md").unwrap(), "edited\n");
 
     // With no terminal of its own it cannot drive ours, and Ctrl-C reaches it all the same.
-    terminal.enter(r#"$RUN sh -c 'printf "\033[2J\n"; exec sleep 200' < /dev/null; echo piped=$?"#);
+    terminal.enter(r#"$RUN perl -e '$| = 1; print "\e[2J\n"; sleep 200' < /dev/null; echo piped=$?"#);
     terminal.shows("\\u001b[2J");
     terminal.tmux(&["send-keys", "C-c"]);
     assert!(!terminal.shows("piped=130").contains("injected-2"));

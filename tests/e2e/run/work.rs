@@ -12,12 +12,15 @@ use super::*;
 
 #[test]
 fn what_the_job_cannot_take_is_named_and_kept() {
-    let desk = Desk::new(Installation::default());
+    keeps_what_was_held_back(&Desk::new(Installation::default()));
+}
+
+pub fn keeps_what_was_held_back(desk: &Desk) {
     let script = r#"
         echo more >> Makefile; echo more >> a.md; mkdir .ssh; echo note > .ssh/note; ln -s /etc/passwd link.md
         again grep -q ^Makefile: "$ANTEROOM_HELD_BACK"
         tool request_approval '{}' > /dev/null
-        echo late > late.md
+        echo late > late.md; chmod 0 .ssh/note .ssh
     "#;
     let ran = desk.run(&[], script);
     assert_has(
@@ -32,7 +35,8 @@ fn what_the_job_cannot_take_is_named_and_kept() {
         files.each_ref().map(Option::as_deref),
         [Some("all:\nmore\n"), Some("note\n"), Some("late\n"), None, None]
     );
-    assert_eq!(desk.file("a.md").unwrap(), "one\nmore\n");
+    assert!(desk.file("a.md").unwrap().ends_with("\nmore\n"));
+    desk.job.act("withdraw").ok();
 }
 
 #[test]
@@ -73,26 +77,28 @@ fn copies_are_the_agents_own_and_their_credentials_stay_out_of_the_job() {
     let login = r#"{"accessToken": "made-up-token-0001"}"#;
     desk.put(".agent/login.json", login);
     desk.put("settings/theme.txt", "dark\n");
+    desk.put(".agent/pin", "the pin is 1234\n");
     std::os::unix::fs::symlink(desk.repo.path.join(".env"), desk.home().join(".agent/link")).unwrap();
-    let settings =
-        "\u{feff}copy = ['~/.agent', 'theme.txt=.config/theme']\r\nenv = ['AGENT_API_KEY', 'MODE=file']\r\n";
+    let settings = "\u{feff}copy = ['~/.agent', 'theme.txt=.config/theme']\r\nenv = ['AGENT_API_KEY', 'MODE=file', 'PLAIN']\r\n";
     desk.put("settings/agent.toml", settings);
     let script = r#"
         ls ~/.agent; cat ~/.config/theme; echo $MODE
         cp ~/.agent/login.json login.json; echo "key $AGENT_API_KEY" >> a.md; echo fine > c.md
+        cp ~/.agent/pin pin.md; echo "is $PLAIN" > plain.md
         tool apply_patch '{"summary":"x","operations":[{"op":"create_file","path":"d.md","content":"'$AGENT_API_KEY'"}]}' |
           grep -o 'The call was not sent'
         echo changed > ~/.agent/login.json
     "#;
     let mut command = desk.command(&["--settings", "settings/agent.toml", "--env", "MODE=option"], script);
-    let ran = Ran::of(command.env("AGENT_API_KEY", "made-up-key-0002"), "");
+    let ran = Ran::of(command.env("AGENT_API_KEY", "made-up-key-0002").env("PLAIN", "made-up-value-3"), "");
     let from = "it holds what looks like a credential from";
     assert_has(
         &ran.stderr,
         &[&format!("login.json: {from} /"), &format!("a.md: {from} the variable AGENT_API_KEY")],
     );
+    assert_has(&ran.stderr, &["pin.md: it is a copy of /", &format!("plain.md: {from} the variable PLAIN")]);
     assert!(!ran.stderr.contains("made-up"), "{}", ran.stderr);
-    assert_eq!(ran.ok(), "login.json\ndark\noption\nThe call was not sent");
+    assert_eq!(ran.ok(), "login.json\npin\ndark\noption\nThe call was not sent");
     let files = ["login.json", "a.md", "c.md", "d.md"].map(|path| desk.file(path));
     assert_eq!(files.each_ref().map(Option::as_deref), [None, Some("one\n"), Some("fine\n"), None]);
     assert_eq!(fs::read_to_string(desk.home().join(".agent/login.json")).unwrap(), login);

@@ -10,6 +10,7 @@ use anteroom_schema::{Code, Context, Error, Result};
 use clap::Args;
 use serde::Deserialize;
 
+use super::credentials::Credentials;
 use crate::{cli::read_input, parse};
 
 #[derive(Args, Default, Deserialize)]
@@ -58,6 +59,7 @@ impl Access {
             }
             for text in env {
                 self.variables.extend([variable(&text)?]);
+                self.env.push(text);
             }
             for text in copy {
                 let (source, place) =
@@ -71,6 +73,20 @@ impl Access {
             }
         }
         Ok(())
+    }
+
+    /// Those among the variables.
+    pub fn credentials(&self) -> Credentials {
+        let mut credentials = Credentials::default();
+        for (name, value) in &self.variables {
+            let source = format!("the variable {name}");
+            credentials.learn(&source, format!("{name}={value}").as_bytes());
+            // A value that was kept off the command line may be a secret whatever its name.
+            if self.env.contains(name) {
+                credentials.learn(&source, value.as_bytes());
+            }
+        }
+        credentials
     }
 }
 

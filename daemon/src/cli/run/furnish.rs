@@ -31,7 +31,7 @@ pub fn home(
     for (source, place) in copies {
         let is_wanted = |path: &Path| !private.closes(path);
         copy(&private.admit(source)?, &home, place, room, &is_wanted, &mut |path, content| {
-            credentials.learn(&path.display().to_string(), content)
+            credentials.learn_file(&path.display().to_string(), content)
         })?;
     }
     Ok(())

@@ -118,9 +118,11 @@ impl<'a> Link<'a> {
                 tempfile::Builder::new().prefix(&format!("{}-", self.setting.job.id)).tempdir_in(runs);
             let folder = folder.context("make a folder for the files that were held back")?.keep();
             let room = self.setting.project.config.limits.sandbox_written_bytes;
-            worktree.copy_out(&unsynced, &folder, room).map(|()| folder)
+            worktree.copy_out(&unsynced, &folder, room)?;
+            // It is empty if the only changes were deletions and links.
+            Ok(std::fs::remove_dir(&folder).is_err().then_some(folder))
         };
-        let kept = (!unsynced.is_empty()).then(keep).transpose();
+        let kept = if unsynced.is_empty() { Ok(None) } else { keep() };
         Left { snapshot: outcome.map(|outcome| outcome.snapshot_id), held, kept }
     }
 

@@ -34,7 +34,6 @@ use tokio::time::timeout;
 use self::{
     access::Access,
     console::{Attached, Notes},
-    credentials::Credentials,
     ending::{Ended, Signals},
     link::{HELD_BACK, Link},
 };
@@ -50,6 +49,8 @@ use crate::{client::Client, data::Contact};
 
 /// The token never leaves this process, so its expiry only clears up after a `kill -9`.
 const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+const NOT_STARTED: &str =
+    "Check that it is on your PATH, give what else it loads with `--show`, and start again with";
 const REVOKING: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
@@ -164,6 +165,10 @@ impl Run {
         let ((), left) = tokio::join!(attached.detach(), link.finish(runs));
         console::discard_input();
         notes.flush();
+        let exit = exit.map_err(|error| match error.code {
+            Code::InvalidConfig => Error { hint: format!("{NOT_STARTED} `--job {}`.", job.id), ..error },
+            _ => error,
+        });
         let status = exit.and_then(|exit| match exit.ending {
             Ending::Code(code) => Ok(code),
             Ending::Signal(signal) => Ok(128 + signal),
@@ -206,10 +211,7 @@ impl Run {
         let poll = async || progress.lock().expect("no holder panics").clone();
         let session = with_progress("Starting the sandbox", poll, starting).await?;
 
-        let (files, mut credentials) = (session.sandbox.files(), Credentials::default());
-        for (name, value) in &self.access.variables {
-            credentials.learn(&format!("the variable {name}"), format!("{name}={value}").as_bytes());
-        }
+        let (files, mut credentials) = (session.sandbox.files(), self.access.credentials());
         furnish::home(
             &files,
             project.config.limits.sandbox_written_bytes,

@@ -11,6 +11,7 @@ use std::{
 
 use anteroom_schema::{Context, Result};
 use cap_std::fs::Dir;
+use rustix::fs::{AtFlags, Mode, chmodat};
 
 use super::{Worktree, disk::open_folder};
 
@@ -39,6 +40,10 @@ impl Worktree {
                     above.try_fold(self.disk.top.try_clone()?, |at: Dir, name| open_folder(&at, name))?;
                 let name = path.file_name().unwrap_or(".".as_ref());
                 let metadata = folder.symlink_metadata(name)?;
+                if !metadata.is_symlink() {
+                    // Its author may have made it unreadable. If this fails, reading it says so.
+                    let _ = chmodat(&folder, name, Mode::RWXU, AtFlags::empty());
+                }
                 if metadata.is_dir() {
                     for entry in folder.read_dir(name)? {
                         pending.extend(
