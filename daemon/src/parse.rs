@@ -1,6 +1,6 @@
 //! Reads what users write, JSON and TOML, into types. A refusal names the place and the cause.
 
-use anteroom_schema::{Code, Error, Result};
+use anteroom_schema::{Code, Error, Result, config::ProjectConfig};
 use serde::de::DeserializeOwned;
 
 /// `what` names the source, as in "the request's body".
@@ -24,6 +24,15 @@ pub fn json<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
         })?;
     reader.end().map_err(|error| malformed(&error))?;
     Ok(value)
+}
+
+/// An empty file is what a failed export leaves, and taking it would show every file that the project hides.
+pub fn project_config(what: &str, bytes: &[u8], as_toml: bool) -> Result<ProjectConfig> {
+    if text(what, bytes)?.trim().is_empty() {
+        let hint = "Give the whole config. For the defaults alone, write `[policy]`, or `{}` in JSON.";
+        return Err(Error::new(Code::InvalidConfig, format!("{what} is empty"), hint));
+    }
+    if as_toml { toml(what, bytes) } else { json(what, bytes) }
 }
 
 pub fn toml<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {

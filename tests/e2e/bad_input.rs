@@ -120,6 +120,8 @@ fn a_config_is_checked_before_it_is_taken() {
         put("?dryRun=true", "[policy]\nhidden = [\"notes/\"]\n").ok()["config"]["policy"]["hidden"][0],
         "notes/"
     );
+    put("", "\n").refused(422, "invalid_config");
+    daemon.run(&["project", "config", "app", "-"]).fails("is empty");
     assert_eq!(daemon.admin.get("/projects/app").ok()["config"], project.json["config"]);
     project.job().file("notes/plan.md").ok();
 

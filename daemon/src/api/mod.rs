@@ -40,7 +40,11 @@ use utoipa::{
 };
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-use crate::{agent::Model, coordinator::{Coordinator, Subject}, mcp};
+use crate::{
+    agent::Model,
+    coordinator::{Coordinator, Subject},
+    mcp,
+};
 
 pub const DIFF_TYPE: &str = "text/x-diff";
 pub const MAILBOX_TYPE: &str = "application/mbox";
@@ -87,11 +91,14 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
         .flatten()
         .fold(empty, |router, handler| router.routes(guarded(handler, &coordinator)))
         .split_for_parts();
-    let router =
-        router.method_not_allowed_fallback(wrong_method).layer(Extension(Arc::new(finish(description)))).layer(Extension(model.map(Arc::new)));
+    let router = router
+        .method_not_allowed_fallback(wrong_method)
+        .layer(Extension(Arc::new(finish(description))))
+        .layer(Extension(model.map(Arc::new)));
     Router::new()
         .nest(PREFIX, router)
-        .merge(git::router()).route("/mcp", any(mcp::over_http))
+        .merge(git::router())
+        .route("/mcp", any(mcp::over_http))
         .fallback(no_route)
         .with_state(coordinator)
 }

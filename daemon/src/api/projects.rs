@@ -128,8 +128,7 @@ async fn configure_project(
     Query(trial): Query<Trial>,
     body: Raw,
 ) -> Answer<Json<Project>> {
-    let config =
-        if body.media_type == TOML_TYPE { parse::toml("the config", &body.bytes)? } else { body.json()? };
+    let config = parse::project_config("the config", &body.bytes, body.media_type == TOML_TYPE)?;
     Ok(Json(daemon.configure_project(&caller, &at.project, config, trial.dry_run).await?))
 }
 

@@ -1,6 +1,7 @@
 //! The command line: the only code that reads the environment or writes to the terminal.
 
 mod approve;
+mod audit;
 mod build;
 mod checkout;
 mod credential;
@@ -89,7 +90,7 @@ enum Command {
     #[command(subcommand)]
     Token(token::Command),
     /// Print the audit trail
-    Audit(project::Audit),
+    Audit(audit::Audit),
     /// Run a worker for the daemon at ANTEROOM_URL, with the worker token in ANTEROOM_TOKEN
     Worker(worker::Worker),
     /// Serve MCP on standard input and output, with an author's rights at most

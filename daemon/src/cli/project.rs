@@ -1,11 +1,11 @@
-//! `anteroom project` and `anteroom audit`.
+//! `anteroom project`.
 
 use std::path::{Path, PathBuf};
 
 use anteroom_gitops::Target;
 use anteroom_schema::{
-    Code, Context as _, Error, Folder, JobId, ProjectName, Result,
-    api::{AuditEvent, LeftOut, NewProject, Project},
+    Code, Context as _, Error, Folder, ProjectName, Result,
+    api::{LeftOut, NewProject, Project},
     build::BuildStatus,
     config::ProjectConfig,
 };
@@ -86,15 +86,6 @@ pub struct Setup {
     /// Return without waiting for the base's build
     #[arg(long)]
     no_wait: bool,
-}
-
-#[derive(Args)]
-pub struct Audit {
-    /// Only this job's events
-    job: Option<JobId>,
-    /// Only this project's events
-    #[arg(long, value_name = "NAME", conflicts_with = "job")]
-    project: Option<ProjectName>,
 }
 
 #[derive(Serialize)]
@@ -180,27 +171,6 @@ impl Shown {
     }
 }
 
-impl Audit {
-    pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let route = match (self.job, self.project) {
-            (Some(job), _) => format!("/jobs/{job}/audit"),
-            (_, Some(project)) => format!("/audit?project={project}"),
-            _ => "/audit".into(),
-        };
-        context.output.data(&context.client()?.list::<AuditEvent>(&route).await?, |events| {
-            table(events.iter().cloned().map(|event| {
-                let subject =
-                    event.job_id.map(|job| job.to_string()).or(event.project.map(|name| name.to_string()));
-                let outcome = event.refusal.map(|code| format!("refused:{code}"));
-                let outcome = outcome.or(event.stage.map(|stage| stage.to_string()));
-                let [subject, outcome] = [subject, outcome].map(|cell| cell.unwrap_or("-".into()));
-                [event.at.to_string(), event.actor, event.action, subject, outcome, event.detail]
-            }))
-        });
-        Ok(())
-    }
-}
-
 pub async fn add(client: &Client, new: NewProject) -> Result<Project> {
     let route = format!("/projects/{}/progress", new.name);
     with_progress(
@@ -265,7 +235,7 @@ pub fn free_name(name: &ProjectName, taken: impl Fn(&ProjectName) -> bool) -> Pr
 }
 
 pub fn read_config(file: &Path) -> Result<ProjectConfig> {
-    parse::toml(&file.display().to_string(), &read_input(file)?)
+    parse::project_config(&file.display().to_string(), &read_input(file)?, true)
 }
 
 fn describe(project: &Project) -> String {

@@ -31,7 +31,7 @@ use anteroom_schema::{
 use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::{access::audit::Subject, jobs::reads::Export, push::Remote, turns::OpenTurn, watch::News};
+pub use self::{access::audit::Subject, jobs::diffs::Export, push::Remote, turns::OpenTurn, watch::News};
 use self::{
     access::tokens::Tokens, builds::leases::Leases, chores::Chores, locks::Locks, previews::Sites,
     projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns, watch::Change,

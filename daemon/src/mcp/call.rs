@@ -1,27 +1,20 @@
 //! Runs one tool for a model, whichever way the call came.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anteroom_schema::{
-    BuildId, Code, Error, JobId, ProjectName, Result,
+    Code, Error, JobId, ProjectName, Result,
     access::{Caller, Operation},
-    api::{
-        Build, DiffRange, Encoding, JobFilter, NewBuild, NewJob, NewPreviewLink, Paging, Rollback, Search,
-        Side,
-    },
-    build::BuildStatus,
+    api::{DiffRange, Encoding, JobFilter, NewJob, NewPreviewLink, Paging, Rollback, Search, Side},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::{
-    bounds::{PART_BYTES, Part, brief, tail},
+    bounds::{PART_BYTES, Part, brief},
     tools,
 };
 use crate::coordinator::{Coordinator, Export, Subject};
-
-/// Clients commonly give up on a call after a minute.
-const PATIENCE: Duration = Duration::from_secs(50);
 
 pub async fn call(
     coordinator: Arc<Coordinator>,
@@ -41,9 +34,9 @@ pub async fn call(
     coordinator.perform(author, tool.operation, subject, tool.writes, call.run(tool.operation)).await
 }
 
-struct Call {
-    coordinator: Arc<Coordinator>,
-    author: Caller,
+pub(super) struct Call {
+    pub coordinator: Arc<Coordinator>,
+    pub author: Caller,
     job: Option<JobId>,
     arguments: Map<String, Value>,
 }
@@ -196,57 +189,6 @@ impl Call {
         Ok(answer)
     }
 
-    /// Answers with the build that says most: a failed one, else an unfinished one, else the preview.
-    async fn build(&self, asked: tools::Build) -> Result<Value> {
-        let (daemon, me, id) = (&self.coordinator, &self.author, self.job()?);
-        let mut builds = daemon.head_builds(me, id).await?;
-        let has_verdict =
-            |build: &Build| !matches!(build.status, BuildStatus::Cancelled | BuildStatus::Expired);
-        if builds.is_empty() || !builds.iter().all(has_verdict) {
-            daemon.build(me, id, NewBuild::default()).await?;
-            builds = daemon.head_builds(me, id).await?;
-        }
-        if asked.wait != Some(false) {
-            self.wait(builds.iter().map(|build| &build.id).collect::<Vec<_>>()).await?;
-            builds = daemon.head_builds(me, id).await?;
-        }
-        let telling = builds.iter().min_by_key(|build| {
-            (build.status != BuildStatus::Failed, build.status == BuildStatus::Succeeded)
-        });
-        let moved =
-            || Error::new(Code::StaleSnapshot, "the job got a new snapshot meanwhile", "Call build again.");
-        let mut answer = self.with_log(telling.cloned().ok_or_else(moved)?).await?;
-        answer["builds"] = json!(builds);
-        Ok(answer)
-    }
-
-    async fn wait(&self, builds: impl IntoIterator<Item = &BuildId, IntoIter: Send>) -> Result<()> {
-        let builds = builds.into_iter();
-        let all = async {
-            for build in builds {
-                self.coordinator.finished_build(&self.author, build).await?;
-            }
-            Ok(())
-        };
-        tokio::time::timeout(PATIENCE, all).await.unwrap_or(Ok(()))
-    }
-
-    async fn with_log(&self, build: Build) -> Result<Value> {
-        const TAIL: usize = 4096;
-        let (mut text, mut cursor) = (String::new(), None::<String>);
-        loop {
-            let stretch = self.coordinator.get_build_log(&self.author, &build.id, cursor.as_deref()).await?;
-            text = tail(&(text + &stretch.text), TAIL).into();
-            if stretch.complete || stretch.text.is_empty() {
-                break;
-            }
-            cursor = Some(stretch.cursor);
-        }
-        let mut answer = json!(build);
-        answer["logTail"] = text.into();
-        Ok(answer)
-    }
-
     async fn project(&self, named: Option<ProjectName>) -> Result<ProjectName> {
         if let Some(name) = named {
             return Ok(name);
@@ -265,7 +207,7 @@ impl Call {
         Err(Error::new(Code::InvalidRequest, "`project` is missing", hint))
     }
 
-    fn job(&self) -> Result<&JobId> {
+    pub fn job(&self) -> Result<&JobId> {
         let hint = "Pass the `id` that create_job or list_jobs gave you.";
         self.job.as_ref().ok_or_else(|| Error::new(Code::InvalidRequest, "`jobId` is missing", hint))
     }

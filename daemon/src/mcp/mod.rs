@@ -1,6 +1,7 @@
 //! MCP, over streamable HTTP and over stdio. Both end in `call`, in the daemon, with an author's rights at most.
 
 mod bounds;
+mod builds;
 mod call;
 pub mod tools;
 

@@ -8,6 +8,7 @@ mod jobs;
 mod projects;
 mod releases;
 mod review;
+mod snapshots;
 mod statement;
 mod turns;
 mod webhooks;
@@ -28,8 +29,8 @@ use sqlx::{
 use tokio::sync::Mutex;
 
 pub use self::{
-    builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, statement::Statement, turns::*,
-    webhooks::*,
+    builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, snapshots::*,
+    statement::Statement, turns::*, webhooks::*,
 };
 
 /// A released migration is never edited, and a record that one has stored must stay readable.

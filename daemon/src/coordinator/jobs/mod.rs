@@ -3,6 +3,7 @@
 pub(super) mod carrying;
 pub(super) mod creation;
 pub(super) mod dependencies;
+pub(super) mod diffs;
 pub(super) mod listing;
 pub(super) mod reads;
 pub(super) mod snapshots;
