@@ -95,6 +95,14 @@ fn an_allowed_package_is_written_by_the_platform_redone_on_refresh_and_checked_a
     assert_eq!(marked.collect::<Vec<_>>(), [false, true, true], "{diff}");
     assert_eq!(previewed(&job), "@ui/button,scripted");
 
+    let whole = job.head();
+    job.patch(json!([update("package.json", MANIFEST)])).ok();
+    assert_eq!(
+        job.act("request-approval").refused(422, "policy_violation")["violations"][0]["path"],
+        "package.json"
+    );
+    job.author.post(&job.route("/rollback"), json!({"snapshotId": whole})).ok();
+
     let renamed = MANIFEST.replace("\"app\"", "\"shop\"");
     repo.commit(&[("package.json", &renamed)]);
     job.act("refresh").ok();

@@ -75,6 +75,8 @@ pub struct Resolution {
     /// The names that a reviewer allowed, each with the range that they saw.
     pub granted: BTreeMap<String, String>,
     pub added: Vec<Package>,
+    /// The files that the platform wrote for it.
+    pub written: Vec<RepoPath>,
     pub summary: String,
     pub author: String,
     pub operations: Vec<PatchOperation>,

@@ -120,10 +120,13 @@ impl Coordinator {
         };
         let asked = build.resolution.take().ok_or_else(lease_lost)?;
         let project = self.project_of(&transition.job).await?;
-        let whole = asked.clone().after(transition.job.packages.clone(), added);
+        let mut whole = asked.clone().after(transition.job.packages.clone(), added);
 
         match write_files(&transition, &project, &build.id, &asked, &whole, files).await {
             Ok(snapshot) => {
+                let written =
+                    snapshot.exceptions.iter().filter(|(_, it)| matches!(it.origin, Origin::Platform(_)));
+                whole.written = written.map(|(path, _)| path.clone()).collect();
                 let names = whole.added.iter().map(|package| format!("{}@{}", package.name, package.version));
                 transition.note("packages_written", names.collect::<Vec<_>>().join(" "));
                 transition.writes.save_build(BuildRow {
@@ -166,9 +169,22 @@ impl Coordinator {
     }
 }
 
+impl JobRow {
+    /// A manifest without its lock file would have its packages chosen later, by no list.
+    pub(in crate::coordinator) fn check_packages(&self, config: &DependenciesConfig) -> Result<()> {
+        let (Some(packages), head) = (&self.packages, self.head()?) else { return Ok(()) };
+        if let Some(path) = packages.written.iter().find(|path| !head.exceptions.contains_key(path)) {
+            let why =
+                "the job lacks this file as the platform wrote it; ask for the packages again, or roll back";
+            return Err(Error::invalid_snapshot(vec![Violation::new(path, ViolationCode::Package, why)]));
+        }
+        packages.check(config)
+    }
+}
+
 impl Resolution {
     /// The lists may have changed since the packages were asked for, so landing checks them again.
-    pub(in crate::coordinator) fn check(&self, config: &DependenciesConfig) -> Result<()> {
+    fn check(&self, config: &DependenciesConfig) -> Result<()> {
         let banned = self.added.iter().filter(|package| config.bans(&package.name)).map(|package| {
             format!("the package {} is banned (`dependencies.ban`); remove what brings it in", package.name)
         });

@@ -37,6 +37,7 @@ impl Coordinator {
         self.check_not_resolving(&transition.job).await?;
         self.queue_missing_builds(&mut transition).await?;
         let project = self.project_of(&transition.job).await?;
+        transition.job.check_packages(&project.row.config.dependencies)?;
         transition.job.keeps_snapshots = project.row.config.landing.keep_snapshots;
         // A series that is too long to show is refused now, while its author can still do something about it.
         self.series(&project, &transition.job).await?;

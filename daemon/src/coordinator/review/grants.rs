@@ -165,8 +165,15 @@ impl Coordinator {
             let unlisted = self.check_request(&transition.job, &project, &request).await?;
             let mut granted = request.add.clone();
             granted.retain(|name, _| unlisted.contains(name));
-            let resolution =
-                Resolution { request, granted, added: Vec::new(), summary, author, operations, exceptions };
+            let resolution = Resolution {
+                request,
+                granted,
+                summary,
+                author,
+                operations,
+                exceptions,
+                ..Resolution::default()
+            };
             row.grant.build_id = Some(self.resolve(transition, resolution)?);
             return Ok(());
         }

@@ -23,7 +23,7 @@ impl Coordinator {
         approved: &Approved,
     ) -> Result<()> {
         let (project, job) = (tip.project.clone(), transition.job.clone());
-        job.packages.iter().try_for_each(|packages| packages.check(&project.row.config.dependencies))?;
+        job.check_packages(&project.row.config.dependencies)?;
         let series = self.series(&project, &job).await?;
         let _target = self.target_locks.exclusive(project.mirror.target().identity()).await;
         let (message, approver) = (approved.message.clone(), approved.approver.name.clone());
