@@ -36,7 +36,7 @@ export function JobNotices({ job, snapshotId, show }: Props) {
           <Violations violations={job.violations} />
         </Notice>
       )}
-      {open && job.conflicts.length > 0 && (
+      {open && job.conflicts.length > 0 && job.violations.length === 0 && (
         <Notice tone="bad" title="The author must resolve the conflict markers in these files">
           <ul className="violations" tabIndex={0}>
             {job.conflicts.map((path) => (
