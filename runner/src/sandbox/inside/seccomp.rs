@@ -77,15 +77,18 @@ const UNSEEN_MEMORY: &[c_long] = &[SYS_memfd_create, SYS_shmget, SYS_shmat, SYS_
 const NAMESPACES: c_int =
     CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
 
-/// Families and their protocols. vsock, for one, would reach past the network namespace.
-const SOCKETS: [(c_int, &[c_int]); 4] = [
-    (AF_UNIX, &[0]),
-    (AF_INET, &[0, IPPROTO_TCP, IPPROTO_UDP]),
-    (AF_INET6, &[0, IPPROTO_TCP, IPPROTO_UDP]),
+/// Families, their types and their protocols. vsock, for one, would reach past the network namespace, and with
+/// another type, protocol 0 would load SCTP or DCCP.
+const SOCKETS: [(c_int, &[c_int], &[c_int]); 4] = [
+    (AF_UNIX, &[SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET], &[0]),
+    (AF_INET, &[SOCK_STREAM, SOCK_DGRAM], &[0, IPPROTO_TCP, IPPROTO_UDP]),
+    (AF_INET6, &[SOCK_STREAM, SOCK_DGRAM], &[0, IPPROTO_TCP, IPPROTO_UDP]),
     // The C library lists interfaces through this.
-    (AF_NETLINK, &[NETLINK_ROUTE]),
+    (AF_NETLINK, &[SOCK_RAW, SOCK_DGRAM], &[NETLINK_ROUTE]),
 ];
 
+/// A socket's type, without its flags.
+const TYPE_BITS: c_int = 0xf;
 const ALL_BITS: c_int = !0;
 
 /// The ELF machine, marked as 64-bit and little-endian.
@@ -99,12 +102,12 @@ pub fn restrict(in_cgroup: bool) -> seccompiler::Result<()> {
     // A terminal's other line disciplines are old drivers, which this would load.
     let discipline = SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, TIOCSETD as _)?;
     calls.insert(SYS_ioctl, vec![SeccompRule::new(vec![discipline])?]);
-    for (family, protocols) in SOCKETS {
-        for &protocol in protocols {
-            calls
-                .entry(SYS_socket)
-                .or_default()
-                .push(when(&[(0, ALL_BITS, family), (2, ALL_BITS, protocol)])?);
+    for (family, types, protocols) in SOCKETS {
+        for &kind in types {
+            for &protocol in protocols {
+                let rule = when(&[(0, ALL_BITS, family), (1, TYPE_BITS, kind), (2, ALL_BITS, protocol)])?;
+                calls.entry(SYS_socket).or_default().push(rule);
+            }
         }
     }
     // A mapping that is both shared and anonymous is unseen memory too.

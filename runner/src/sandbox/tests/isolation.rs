@@ -64,6 +64,8 @@ async fn dangerous_system_calls_do_not_exist() {
     let calls = [
         (libc::SYS_unshare, format!("{}", libc::CLONE_NEWUSER)),
         (libc::SYS_clone, format!("{}, 0", libc::CLONE_NEWUSER)),
+        (libc::SYS_socket, format!("{}, {}, 0", libc::AF_INET, libc::SOCK_SEQPACKET)),
+        (libc::SYS_socket, format!("{}, {}, 0", libc::AF_INET6, libc::SOCK_RAW)),
         (libc::SYS_socket, format!("{}, {}, 0", libc::AF_VSOCK, libc::SOCK_STREAM)),
         (libc::SYS_socket, format!("{}, {}, {}", libc::AF_NETLINK, libc::SOCK_RAW, libc::NETLINK_NETFILTER)),
     ];
