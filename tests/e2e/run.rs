@@ -89,6 +89,7 @@ fn an_ordinary_user_can_run_an_agent_with_or_without_a_terminal() {
     terminal::is_a_working_terminal(&desk);
     network::reaches_only_listed_hosts(&desk);
     work::keeps_what_was_held_back(&desk);
+    work::survives_a_mistreated_worktree(&desk);
     work::stops_at_a_limit(&desk);
 }
 
@@ -138,6 +139,8 @@ fn works_and_is_confined(desk: &Desk) {
 fn a_mistake_is_named_before_a_job_is_opened() {
     let desk = Desk::new(Installation::default());
     let (target, data) = (desk.repo.path.join(".env"), desk.daemon.data.display().to_string());
+    let linked = desk.home().join("linked").display().to_string();
+    desk.repo.git(&["worktree", "add", "--detach", &linked]);
     desk.put("bad.toml", "hosts = []");
     for (option, value, cause) in [
         ("--env", "NEVER_SET", "is not set"),
@@ -145,6 +148,7 @@ fn a_mistake_is_named_before_a_job_is_opened() {
         ("--copy", "~", "the whole home folder"),
         ("--copy", target.to_str().unwrap(), "lies in a target"),
         ("--copy", "bad.toml=../x", "no place below"),
+        ("--show", &linked, "lies in a target"),
         ("--show", "/", "the whole home folder"),
         ("--show", &data, "the data folder"),
         ("--settings", "bad.toml", "unknown field `hosts`"),

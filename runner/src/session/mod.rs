@@ -26,7 +26,7 @@ pub use crate::build::workspace::TREE;
 use crate::{
     Environment,
     build::workspace::Workspace,
-    sandbox::{Console, Sandbox},
+    sandbox::{Console, Mount, Sandbox, WORK},
 };
 
 /// On the sandbox's own loopback.
@@ -76,8 +76,11 @@ impl Session {
         let Options { checkout, command, console, shown, private, environment, .. } = &options;
         let (mut plan, layer) = checkout.plan(options.cache, environment).await?;
         let spec = &mut plan.spec;
+        // A mount cannot be renamed or replaced, which would leave the sync behind in the old folder.
+        spec.mounts.insert(0, Mount::Writable { at: Path::new(WORK).join(TREE) });
         let in_image = checkout.project.config.toolchain.is_some();
         Programs { spec, private, environment, in_image }.add(command, shown).await?;
+        private.admit_mounts(&spec.mounts, options.cache)?;
         (spec.console, spec.dial) = (*console, true);
         // A recipe sets it for the sake of its log.
         spec.env.remove("NO_COLOR");

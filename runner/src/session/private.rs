@@ -37,6 +37,22 @@ impl Private {
         Ok(real)
     }
 
+    /// A toolchain is wherever the `PATH` leads, which may be into a target. Layers and images come from `cache`.
+    pub(super) fn admit_mounts(&self, mounts: &[Mount], cache: &Path) -> Result<()> {
+        let cache = cache.canonicalize().unwrap_or_else(|_| cache.into());
+        for mount in mounts {
+            if let Mount::ReadOnly { host, .. } = mount
+                && host.canonicalize().is_ok_and(|real| self.closes(&real) && !real.starts_with(&cache))
+            {
+                let detail =
+                    format!("the toolchain at {} lies in a target or the data folder", host.display());
+                let hint = "The sandbox never sees those. Put one from elsewhere first on your PATH.";
+                return Err(Error::new(Code::InvalidRequest, detail, hint));
+            }
+        }
+        Ok(())
+    }
+
     pub fn closes(&self, real: &Path) -> bool {
         self.closed.iter().any(|folder| real.starts_with(folder))
     }
@@ -53,4 +69,14 @@ impl Private {
         }
         [vec![mount], covers].concat()
     }
+}
+
+#[test]
+fn a_toolchain_in_a_target_is_refused_and_a_layer_is_not() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [target, cache] = folders.each_ref().map(|folder| folder.path());
+    let private = Private::new([target.into(), cache.into()], None);
+    let admit =
+        |host: &Path| private.admit_mounts(&[Mount::ReadOnly { host: host.into(), at: "/x".into() }], cache);
+    assert_eq!([target, cache, Path::new("/usr")].map(|host| admit(host).is_ok()), [false, true, true]);
 }

@@ -186,7 +186,8 @@ fn is_own(address: SocketAddr) -> bool {
     let any = if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
     let source =
         UdpSocket::bind(any).and_then(|socket| socket.connect(address).and_then(|()| socket.local_addr()));
-    source.is_ok_and(|source| source.ip() == address.ip())
+    // A secondary address is reached from the primary one.
+    source.is_ok_and(|source| source.ip() == address.ip()) || UdpSocket::bind((address.ip(), 0)).is_ok()
 }
 
 fn malformed() -> Refusal {
@@ -195,4 +196,10 @@ fn malformed() -> Refusal {
 
 fn unreachable(host: &str, cause: impl std::fmt::Display) -> Refusal {
     (StatusCode::BAD_GATEWAY, format!("Anteroom's proxy could not reach {host}: {cause}"))
+}
+
+#[test]
+fn a_secondary_address_is_the_machines_own() {
+    let ours = UdpSocket::bind("127.0.0.2:0").unwrap();
+    assert!(is_own(ours.local_addr().unwrap()));
 }

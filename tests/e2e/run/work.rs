@@ -40,6 +40,48 @@ pub fn keeps_what_was_held_back(desk: &Desk) {
 }
 
 #[test]
+fn work_survives_a_mistreated_worktree() {
+    survives_a_mistreated_worktree(&Desk::new(Installation::default()));
+}
+
+pub fn survives_a_mistreated_worktree(desk: &Desk) {
+    let script = r#"
+        mv /work/tree /work/old 2> /dev/null || echo stays
+        echo odd > "$(printf 'caf\351\\\001')"; echo last > /work/tree/last.md; chmod 0 /work/tree
+    "#;
+    let ran = desk.run(&[], script);
+    let kept =
+        fs::read_dir(kept_in(&ran.stderr)).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+    assert_eq!(Vec::from_iter(kept), [b"odd\n"]);
+    assert_eq!((ran.ok(), desk.file("last.md")), ("stays".into(), Some("last\n".into())));
+}
+
+#[test]
+fn too_many_patterns_and_too_large_a_message_are_refused() {
+    let script = r#"
+        head -c 5000000 /dev/zero | curl -s -o /dev/null -w '%{http_code}' --data-binary @- "$ANTEROOM_MCP_URL"
+        for n in 1 2 3 4 5; do mkdir $n; yes '# a comment' | head -c 250000 > $n/.gitignore; done
+    "#;
+    let desk = Desk::new(Installation::default());
+    let ran = desk.run(&[], script);
+    assert_eq!(ran.stdout, "413");
+    assert!(kept_in(&ran.stderr).join("5/.gitignore").exists());
+    ran.fails(".gitignore files have more than");
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_output_that_nobody_reads() {
+    let desk = Desk::new(Installation::default());
+    let mut run = started(&desk, "echo ready; timeout 1 yes; echo done > d.md");
+    eventually("the command's end", || desk.file("d.md"));
+    eventually("the run's end", || {
+        run.signal(Signal::SIGTERM);
+        run.0.try_wait().unwrap()
+    });
+    assert_has(&ended(run).1, &["Review: "]);
+}
+
+#[test]
 fn saves_become_snapshots_while_it_runs_and_outlive_the_daemon() {
     let mut desk = Desk::new(Installation::default());
     let script = "echo ready; read _; echo 1 > c.md; read _; echo 2 > src/d.md; read _; echo 3 > e.md";

@@ -1,19 +1,24 @@
 //! Tells when a sync is worth it: after a save, or when the job has changed. It is a hint, and a sync looks at
 //! everything for itself.
 
-use std::{collections::HashSet, path::PathBuf, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, io, os::fd::AsRawFd, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use anteroom_schema::{Code, Context, Error, JobId, Result};
 use futures_util::TryStreamExt;
-use notify::{Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use rustix::{
+    fs::inotify::{self, CreateFlags, WatchFlags},
+    io::Errno,
+};
 use serde_json::Value;
 use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe::Receiver,
     sync::{Notify, oneshot},
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::worktree::Identity;
+use super::worktree::{Identity, Worktree};
 use crate::client::Client;
 
 /// An editor saves in several steps, and a tool writes many files. They are done once it is this quiet.
@@ -21,29 +26,27 @@ const QUIET: Duration = Duration::from_millis(150);
 const LONGEST_BURST: Duration = Duration::from_secs(2);
 /// A connection can die without a word.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// Reads must cause no event: a sync makes many.
+const SAVES: WatchFlags = WatchFlags::ALL_EVENTS
+    .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE));
 
 pub struct News {
     job: JobId,
-    saved: Arc<Notify>,
     job_changed: Arc<Notify>,
-    watcher: RecommendedWatcher,
-    watched: HashSet<(PathBuf, Identity)>,
+    /// It is read like a pipe.
+    inotify: Receiver,
+    watched: HashMap<(PathBuf, Identity), i32>,
     follower: Option<AbortOnDropHandle<()>>,
 }
 
 impl News {
     pub fn new(job: &JobId) -> Result<Self> {
-        let saved = Arc::new(Notify::new());
-        let told = saved.clone();
-        // Reads must cause no event: a sync makes many.
-        let config = Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
-        let watcher = RecommendedWatcher::new(move |_| told.notify_one(), config).map_err(cannot_watch)?;
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(cannot_watch)?;
         Ok(Self {
             job: job.clone(),
-            saved,
             job_changed: Arc::default(),
-            watcher,
-            watched: HashSet::new(),
+            inotify: Receiver::from_owned_fd_unchecked(inotify).context("wait for saves")?,
+            watched: HashMap::new(),
             follower: None,
         })
     }
@@ -71,35 +74,42 @@ impl News {
         opened.await.context("follow the daemon's events")?
     }
 
-    /// Whether any of `folders` is new. Each has a watch of its own, so that ignored ones cost none.
-    pub fn watch(&mut self, folders: HashSet<(PathBuf, Identity)>) -> Result<bool> {
-        // This fails only for a folder that is gone, and its watch with it.
-        self.watched.difference(&folders).for_each(|(folder, _)| drop(self.watcher.unwatch(folder)));
-        let mut is_any_new = false;
-        for (folder, _) in folders.difference(&self.watched) {
-            is_any_new = true;
-            // Any other failure means that the folder has changed since, which the next sync finds.
-            if let Err(error) = self.watcher.watch(folder, RecursiveMode::NonRecursive)
-                && matches!(error.kind, ErrorKind::MaxFilesWatch)
-            {
-                return Err(cannot_watch(error));
+    /// Whether any of its folders is new. Each has a watch of its own, so that ignored ones cost none.
+    pub fn watch(&mut self, worktree: &Worktree) -> Result<bool> {
+        let mut folders = worktree.folders();
+        for (_, watch) in self.watched.extract_if(|folder, _| !folders.remove(folder)) {
+            // This fails only for a folder that is gone, and its watch with it.
+            let _ = inotify::remove_watch(&self.inotify, watch);
+        }
+        let before = self.watched.len();
+        for (path, identity) in folders {
+            // One that has changed since the sync is news in the folder above.
+            let Some(folder) = worktree.reopen(&path, identity) else { continue };
+            // Its own path could lead through a link by now.
+            match inotify::add_watch(&self.inotify, format!("/proc/self/fd/{}/", folder.as_raw_fd()), SAVES) {
+                Err(Errno::ACCESS | Errno::NOENT) => {}
+                watch => drop(self.watched.insert((path, identity), watch.map_err(cannot_watch)?)),
             }
         }
-        self.watched = folders;
-        Ok(is_any_new)
+        Ok(self.watched.len() > before)
     }
 
-    pub async fn wait(&self) {
+    pub async fn wait(&mut self) {
+        let job_changed = self.job_changed.clone();
         tokio::select! {
-            () = self.saved.notified() => {}
-            _ = timeout(LONGEST_SILENCE, self.job_changed.notified()) => {}
+            Ok(_) = self.saved() => {}
+            _ = timeout(LONGEST_SILENCE, job_changed.notified()) => {}
         }
-        let quiet = async { while timeout(QUIET, self.saved.notified()).await.is_ok() {} };
+        let quiet = async { while let Ok(Ok(_)) = timeout(QUIET, self.saved()).await {} };
         let _ = timeout(LONGEST_BURST, quiet).await;
+    }
+
+    async fn saved(&mut self) -> io::Result<usize> {
+        self.inotify.read(&mut [0; 16 << 10]).await
     }
 }
 
-fn cannot_watch(error: notify::Error) -> Error {
+fn cannot_watch(error: Errno) -> Error {
     let hint = "Add generated folders to .gitignore, or raise the sysctls fs.inotify.max_user_watches and \
                 fs.inotify.max_user_instances.";
     Error::new(Code::LimitReached, format!("the folder cannot be watched: {error}"), hint)

@@ -35,18 +35,17 @@ pub async fn keep_syncing(
         let attempt = async {
             let client = Client::new(contact()?)?;
             stop.run_until_cancelled(news.follow(&client)).await.transpose()?;
-            let mut worktree = worktree.lock().await;
-            Ok((finish(worktree.sync(&client), stop).await?, worktree.folders()))
+            finish(async { worktree.lock().await.sync(&client).await }, stop).await
         };
         let has_new_token = || contact().ok().map(|contact| contact.token) != token;
         match attempt.await {
-            Ok((outcome, folders)) => {
+            Ok(outcome) => {
                 hear(Heard::Synced(&outcome));
                 if outcome.stage.is_final() {
                     break;
                 }
                 // A save in a new folder may have come before its watch.
-                if news.watch(folders)? {
+                if news.watch(&*worktree.lock().await)? {
                     continue;
                 }
                 if std::mem::take(&mut is_first) {

@@ -3,8 +3,8 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal, Read, Write},
-    os::fd::OwnedFd,
+    io::{self, IsTerminal, PipeWriter, Read, Write},
+    os::fd::{AsFd, OwnedFd},
     sync::{Arc, Mutex},
     thread,
 };
@@ -16,10 +16,11 @@ use rustix::termios::{
 };
 use tokio::{
     signal::unix::{SignalKind, signal},
-    task::{JoinHandle, spawn_blocking},
+    sync::oneshot,
 };
 use tokio_util::task::AbortOnDropHandle;
 
+use super::keys::{Keys, await_answers};
 use crate::cli::{
     output::{note, printable},
     variable,
@@ -32,7 +33,9 @@ const RESET: &str =
 const MOST_WAITING: usize = 200;
 
 pub struct Attached {
-    outputs: Vec<JoinHandle<()>>,
+    outputs: Vec<oneshot::Receiver<()>>,
+    /// Ends the reading of keys, before the terminal is given back.
+    _typing: PipeWriter,
     _raw: Option<Raw>,
 }
 
@@ -57,7 +60,7 @@ pub fn choose() -> (Console, Environment) {
 
 /// A terminal's late answers to the command would otherwise be typed at the operator's shell.
 pub fn discard_input() {
-    if has_terminal() {
+    if io::stdin().is_terminal() {
         let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     }
 }
@@ -67,15 +70,16 @@ impl Attached {
         let (input, outputs, _raw) = match ends {
             Ends::Terminal(terminal) => {
                 let raw = Raw::enter(&terminal).context("take over the terminal")?;
-                let output = File::from(terminal.try_clone().context("read the command's terminal")?);
-                (terminal, vec![spawn_blocking(|| carry(output, io::stdout(), false))], Some(raw))
+                let output = terminal.try_clone().context("read the command's terminal")?;
+                (terminal, vec![show(output, io::stdout(), true)?], Some(raw))
             }
             Ends::Pipes { input, output, errors } => {
-                (input, vec![show(output, io::stdout()), show(errors, io::stderr())], None)
+                (input, vec![show(output, io::stdout(), false)?, show(errors, io::stderr(), false)?], None)
             }
         };
-        thread::spawn(|| carry(io::stdin(), File::from(input), false));
-        Ok(Self { outputs, _raw })
+        let (stop, _typing) = io::pipe().context("read the input")?;
+        thread::spawn(|| carry(Keys(stop), File::from(input), false));
+        Ok(Self { outputs, _typing, _raw })
     }
 
     /// Waits for the last of an ended command's output.
@@ -105,7 +109,7 @@ impl Raw {
 impl Drop for Raw {
     fn drop(&mut self) {
         // These fail only on a terminal that has hung up.
-        let _ = io::stdout().write_all(RESET.as_bytes()).and_then(|()| io::stdout().flush());
+        let _ = io::stdout().write_all(RESET.as_bytes()).and_then(|()| await_answers());
         let _ = tcsetattr(io::stdin(), OptionalActions::Flush, &self.before);
     }
 }
@@ -133,9 +137,15 @@ fn has_terminal() -> bool {
 }
 
 /// A command that was given no terminal may not drive one.
-fn show(from: OwnedFd, to: impl Write + IsTerminal + Send + 'static) -> JoinHandle<()> {
-    let as_text = to.is_terminal();
-    spawn_blocking(move || carry(File::from(from), to, as_text))
+fn show(from: OwnedFd, to: impl AsFd, has_terminal: bool) -> Result<oneshot::Receiver<()>> {
+    // A write may stall for good, so it holds neither the stream's lock nor a thread that the runtime waits for.
+    let to = File::from(to.as_fd().try_clone_to_owned().context("pass on the command's output")?);
+    let (as_text, (ends, ended)) = (!has_terminal && to.is_terminal(), oneshot::channel());
+    thread::spawn(move || {
+        carry(File::from(from), to, as_text);
+        ends.send(())
+    });
+    Ok(ended)
 }
 
 /// Until either side ends. A pty ends with an error.

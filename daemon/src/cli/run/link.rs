@@ -5,14 +5,16 @@ use std::{
     collections::BTreeMap,
     convert::Infallible,
     future::pending,
-    os::fd::AsRawFd,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anteroom_runner::{sandbox::Files, session::TREE};
+use anteroom_runner::{
+    sandbox::{Files, WORK},
+    session::TREE,
+};
 use anteroom_schema::{Context, ObjectId, Result};
-use cap_std::fs::Dir;
+use futures_util::FutureExt;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -35,8 +37,6 @@ pub struct Link<'a> {
     files: Files,
     pub notes: Notes,
     held: RefCell<BTreeMap<String, String>>,
-    /// The worktree is watched by a path through this descriptor.
-    _work: Dir,
 }
 
 /// How the job and the worktree parted.
@@ -58,23 +58,14 @@ impl<'a> Link<'a> {
         screen: Screen,
         notes: Notes,
     ) -> Result<Self> {
-        let open =
-            |path: &str| files.open_dir(path.as_ref())?.ok_or("it is missing").context("open the worktree");
-        let (work, screen) = (open("")?, Arc::new(screen));
-        worktree.move_to(open(TREE)?, format!("/proc/self/fd/{}/{TREE}", work.as_raw_fd()).into());
+        let top = files.open_dir(TREE.as_ref())?.ok_or("it is missing").context("open the worktree")?;
+        let screen = Arc::new(screen);
+        worktree.move_to(top, Path::new(WORK).join(TREE));
         worktree.ignored.extend(layer.map(|folder| format!("{folder}/")));
         let judge = Arc::clone(&screen);
         worktree.objection = Box::new(move |content| judge.objection(content));
         files.write(HELD_BACK.as_ref(), b"", false)?;
-        Ok(Self {
-            setting,
-            screen,
-            worktree: worktree.into(),
-            files,
-            notes,
-            held: RefCell::default(),
-            _work: work,
-        })
+        Ok(Self { setting, screen, worktree: worktree.into(), files, notes, held: RefCell::default() })
     }
 
     /// A watch that fails does not end the command: the last sync tries again.
@@ -96,11 +87,15 @@ impl<'a> Link<'a> {
         self.worktree.lock().await.sync(&client).await.inspect(|outcome| self.show_held(outcome))
     }
 
+    /// Returns between two syncs. One that is cut short could leave a patch on its way, for the next to clash with.
+    pub async fn settle(&self) {
+        let _ = finish(self.worktree.lock().map(Ok), &over()).await;
+    }
+
     /// For when every process inside is dead. The sandbox's files go when this process does.
     pub async fn finish(&self, runs: &Path) -> Left {
-        let over = CancellationToken::new();
-        over.cancel();
-        let outcome = finish(self.sync(), &over).await;
+        self.worktree.lock().await.make_readable();
+        let outcome = finish(self.sync(), &over()).await;
         let why = match &outcome {
             Ok(outcome) => format!("the job is {}", outcome.stage),
             Err(_) => "the last snapshot failed".into(),
@@ -133,4 +128,10 @@ impl<'a> Link<'a> {
             let _ = self.files.write(HELD_BACK.as_ref(), lines.collect::<String>().as_bytes(), false);
         }
     }
+}
+
+fn over() -> CancellationToken {
+    let over = CancellationToken::new();
+    over.cancel();
+    over
 }

@@ -18,8 +18,8 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use super::link::Link;
 use crate::{data::Contact, parse};
 
-/// A daemon's default `request_body_bytes`.
-const MESSAGE_BYTES: usize = 32 << 20;
+/// Parsed, a message can take a hundred times its size.
+const MESSAGE_BYTES: usize = 4 << 20;
 /// Each is held in memory, outside the sandbox's limit.
 const MESSAGES: usize = 8;
 
@@ -51,16 +51,19 @@ async fn answer(request: Request<Incoming>, link: &Link<'_>) -> Result<Response>
             "Write large files in the worktree.",
         )
     })?;
-    // Written again, so that what is screened is what the daemon reads.
-    let message: Value = parse::json("the message", &body)?;
-    let (text, is_call) = (message.to_string(), message["method"] == "tools/call");
-    if let Some(why) = link.screen.objection(text.as_bytes()) {
-        link.notes.say(format!("refused: an MCP call, as {why}"));
-        let content = json!([{"type": "text", "text": format!("The call was not sent, as {why}.")}]);
-        let refusal =
-            json!({"jsonrpc": "2.0", "id": message["id"], "result": {"isError": true, "content": content}});
-        return Ok(axum::Json(refusal).into_response());
-    }
+    // The parsed message ends before the next wait, so there is only ever one.
+    let (text, is_call) = {
+        // Written again, so that what is screened is what the daemon reads.
+        let message: Value = parse::json("the message", &body)?;
+        let text = message.to_string();
+        if let Some(why) = link.screen.objection(text.as_bytes()) {
+            link.notes.say(format!("refused: an MCP call, as {why}"));
+            let content = json!([{"type": "text", "text": format!("The call was not sent, as {why}.")}]);
+            let refusal = json!({"jsonrpc": "2.0", "id": message["id"], "result": {"isError": true, "content": content}});
+            return Ok(axum::Json(refusal).into_response());
+        }
+        (text, message["method"] == "tools/call")
+    };
     if is_call {
         link.sync().await?;
     }

@@ -6,8 +6,10 @@ mod console;
 mod credentials;
 mod ending;
 mod furnish;
+mod keys;
 mod link;
 mod mcp;
+mod targets;
 
 use std::{
     fs::DirBuilder,
@@ -47,7 +49,7 @@ use super::{
 };
 use crate::{client::Client, data::Contact};
 
-/// The token never leaves this process, so its expiry only clears up after a `kill -9`.
+/// The token never leaves this process, so its expiry is there to clear up after a `kill -9`.
 const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 const NOT_STARTED: &str =
     "Check that it is on your PATH, give what else it loads with `--show`, and start again with";
@@ -101,6 +103,7 @@ impl Run {
         let runs = data.path().join("runs");
         DirBuilder::new().recursive(true).mode(0o700).create(&runs).context("make a folder for runs")?;
         let targets = projects.iter().filter_map(|project| Some(data.path().join(project.repo.as_ref()?)));
+        let targets = targets.flat_map(targets::folders);
         let private = Private::new(targets.chain([data.path().into(), cache.clone()]), home.as_deref());
         self.access.settle(self.settings.as_deref(), home.as_deref(), &private)?;
         anteroom_runner::sandbox::probe().await?;
@@ -157,12 +160,24 @@ impl Run {
         };
         let attached = Attached::to(session.ends)?;
         session.sandbox.run().await?;
+        let running = async {
+            let exit = signals.wait_for(&mut session.sandbox).await;
+            link.settle().await;
+            exit
+        };
         let exit = tokio::select! {
-            exit = signals.wait_for(&mut session.sandbox) => exit,
+            exit = running => exit,
             never = mcp::serve(&session.mcp, &link) => match never {},
             never = link.watch() => match never {},
         };
-        let ((), left) = tokio::join!(attached.detach(), link.finish(runs));
+        let detached = async {
+            tokio::select! {
+                () = attached.detach() => {}
+                // Nobody may be reading our output.
+                _ = signals.next() => {}
+            }
+        };
+        let ((), left) = tokio::join!(detached, link.finish(runs));
         console::discard_input();
         notes.flush();
         let exit = exit.map_err(|error| match error.code {

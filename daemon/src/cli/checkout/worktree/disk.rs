@@ -72,6 +72,10 @@ impl Disk {
         Ok(self.top.entries().context("list the worktree")?.next().is_none())
     }
 
+    pub fn descend(&self, folder: &Path) -> io::Result<Dir> {
+        folder.iter().try_fold(self.top.try_clone()?, |at, name| open_folder(&at, name))
+    }
+
     /// `allows` judges the size before anything is read.
     pub fn read(
         &self,

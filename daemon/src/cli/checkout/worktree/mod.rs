@@ -143,7 +143,7 @@ impl Worktree {
         }
     }
 
-    /// Goes on in a copy of the folder. `path` leads to `top`, and is only watched.
+    /// Goes on in a copy of the folder. `path` names it in messages.
     pub fn move_to(&mut self, top: Dir, path: PathBuf) {
         self.disk = Disk { top, path };
         self.hashes.clear();
@@ -160,11 +160,12 @@ impl Worktree {
 
     /// The folders in which a save matters, as of the last sync.
     pub fn folders(&self) -> HashSet<(PathBuf, Identity)> {
-        self.scan
-            .folders
-            .iter()
-            .map(|(folder, identity)| (self.disk.path().join(folder), *identity))
-            .collect()
+        self.scan.folders.iter().cloned().collect()
+    }
+
+    /// One of those, if it is still in its place.
+    pub fn reopen(&self, folder: &Path, identity: Identity) -> Option<Dir> {
+        self.disk.descend(folder).ok().filter(|found| Identity::of(found).is_ok_and(|it| it == identity))
     }
 
     async fn attempt(&mut self, client: &Client, job: Job, outcome: &mut Outcome) -> Result<()> {

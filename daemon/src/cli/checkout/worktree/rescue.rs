@@ -10,12 +10,16 @@ use std::{
 };
 
 use anteroom_schema::{Context, Result};
-use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, Mode, chmodat};
+use rustix::fs::{AtFlags, Mode, chmodat, fchmod};
 
-use super::{Worktree, disk::open_folder};
+use super::Worktree;
 
 impl Worktree {
+    /// Its author may have made it unreadable. If this fails, listing it says so.
+    pub fn make_readable(&self) {
+        let _ = fchmod(&self.disk.top, Mode::RWXU);
+    }
+
     /// Each path that is not as it was last synced, whatever the reason. It needs no daemon.
     pub fn unsynced(&mut self) -> Vec<PathBuf> {
         if self.rescan().is_err() {
@@ -26,7 +30,7 @@ impl Worktree {
             self.version(path) != Ok(self.record.files.get(path).map(|it| it.version.clone()))
         });
         let paths = paths.iter().map(|path| OsStr::from_bytes(path.as_bytes()).into());
-        paths.chain(self.scan.misnamed.keys().map(PathBuf::from)).collect()
+        paths.chain(self.scan.misnamed.keys().cloned()).collect()
     }
 
     /// Copies the regular files at and below `paths`, as far as `room` bytes go; nothing may be writing to them.
@@ -35,9 +39,7 @@ impl Worktree {
         let (mut pending, mut result) = (paths.to_vec(), Ok(()));
         while let Some(path) = pending.pop() {
             let mut copy = || -> io::Result<()> {
-                let mut above = path.parent().into_iter().flatten();
-                let folder =
-                    above.try_fold(self.disk.top.try_clone()?, |at: Dir, name| open_folder(&at, name))?;
+                let folder = self.disk.descend(path.parent().unwrap_or("".as_ref()))?;
                 let name = path.file_name().unwrap_or(".".as_ref());
                 let metadata = folder.symlink_metadata(name)?;
                 if !metadata.is_symlink() {

@@ -24,6 +24,8 @@ const TEMPORARY: &str = "*~ .*.sw[a-px] 4913 .#* \\#*# *.tmp *.tmp.[0-9]* *___jb
                          *.kate-swp .goutputstream-* .DS_Store";
 
 const LARGEST_GITIGNORE: u64 = 256 << 10;
+/// Of all `.gitignore` files together. Every scan compiles them, outside any sandbox's limits.
+const PATTERN_BYTES: usize = 1 << 20;
 /// Entries that are neither the job's nor ignored.
 const MOST_UNTRACKED: usize = 200_000;
 
@@ -31,7 +33,7 @@ const MOST_UNTRACKED: usize = 200_000;
 pub(super) struct Scan {
     pub found: BTreeMap<RepoPath, Found>,
     /// What no path can name, and why.
-    pub misnamed: BTreeMap<String, String>,
+    pub misnamed: BTreeMap<PathBuf, String>,
     pub folders: Vec<(PathBuf, Identity)>,
 }
 
@@ -47,6 +49,7 @@ struct Walk<'a> {
     tracked: &'a BTreeSet<&'a [u8]>,
     /// From the top down to the folder at hand.
     rules: Vec<Gitignore>,
+    pattern_bytes: usize,
     scan: Scan,
 }
 
@@ -55,7 +58,7 @@ impl Scan {
         let drafts = format!("{DRAFT_PREFIX}*");
         let ignored = ignored.iter().chain([&drafts]).map(String::as_str);
         let rules = vec![rules(Path::new(""), TEMPORARY.split_whitespace().chain(ignored))];
-        let mut walk = Walk { policy, tracked, rules, scan: Self::default() };
+        let mut walk = Walk { policy, tracked, rules, pattern_bytes: 0, scan: Self::default() };
         let walked = walk.folder(&disk.top, &Folder::TOP, false);
         // Checked last, so that an `rm -r` under way is less likely to be sent as deletions.
         if disk.top.dir_metadata().context("look at the worktree")?.nlink() == 0 {
@@ -64,6 +67,15 @@ impl Scan {
                 Code::InvalidRequest,
                 detail,
                 "The job keeps its snapshots. Check it out again.",
+            ));
+        }
+        if walk.pattern_bytes > PATTERN_BYTES {
+            let detail =
+                format!("the worktree's .gitignore files have more than {PATTERN_BYTES} bytes in all");
+            return Err(Error::new(
+                Code::TooLarge,
+                detail,
+                "Shorten them, or ignore the folders that they are in.",
             ));
         }
         if walk.is_full() {
@@ -83,6 +95,10 @@ impl Walk<'_> {
             |size| if size <= LARGEST_GITIGNORE { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) };
         let (patterns, _) = disk::read(handle, ".gitignore".as_ref(), is_small).ok().unzip();
         let patterns = String::from_utf8_lossy(patterns.as_deref().unwrap_or_default());
+        self.pattern_bytes += patterns.len();
+        if self.is_full() {
+            return Ok(());
+        }
         self.rules.push(rules(here, patterns.trim_start_matches('\u{feff}').lines()));
         for name in names.iter().filter(|name| *name != ".git") {
             if !self.is_full() {
@@ -106,7 +122,7 @@ impl Walk<'_> {
         }
         let path = match folder.join(name.as_bytes()) {
             Ok(path) => path,
-            Err(bad) => return drop(self.scan.misnamed.insert(place.display().to_string(), bad.to_string())),
+            Err(bad) => return drop(self.scan.misnamed.insert(place, bad.to_string())),
         };
         // A secret is not even sent to be refused.
         let unreachable = if is_tracked { None } else { self.unreachable(&path, is_folder) };
@@ -152,6 +168,7 @@ impl Walk<'_> {
         let Scan { found, misnamed, folders } = &self.scan;
         // A tracked file may come with a folder of its own.
         found.len() + misnamed.len() + folders.len() > MOST_UNTRACKED + 2 * self.tracked.len()
+            || self.pattern_bytes > PATTERN_BYTES
     }
 }
 

@@ -28,7 +28,9 @@ pub(super) struct Change {
 impl Worktree {
     /// The paths to send. Those that cannot be sent go into `outcome`.
     pub(super) fn changes(&mut self, outcome: &mut Outcome) -> Vec<Change> {
-        outcome.held.extend(self.scan.misnamed.clone());
+        outcome
+            .held
+            .extend(self.scan.misnamed.iter().map(|(path, why)| (path.display().to_string(), why.clone())));
         let mut changed = Vec::new();
         for path in BTreeSet::from_iter(self.record.files.keys().chain(self.scan.found.keys()).cloned()) {
             if !self.is_behind(&path) && !path.as_bytes().ends_with(THEIRS.as_bytes()) {
