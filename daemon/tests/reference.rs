@@ -6,7 +6,8 @@ use anteroom_tests::{Daemon, Installation};
 
 #[test]
 fn the_openapi_file_is_current() {
-    let description = Daemon::without_worker().admin.get("/openapi.json").ok();
+    let mut description = Daemon::without_worker().admin.get("/openapi.json").ok();
+    description.sort_all_objects();
     check("openapi.json", format!("{description:#}\n"));
 }
 

@@ -23,7 +23,8 @@ pub mod worker;
 
 pub use error::{Code, Context, Error, Result};
 pub use id::{
-    BuildId, CommentId, Digest, GrantId, JobId, LeaseId, MirrorId, ObjectId, ProjectName, TokenId, TurnId, WebhookId,
+    BuildId, CommentId, Digest, GrantId, JobId, LeaseId, MirrorId, ObjectId, ProjectName, TokenId, TurnId,
+    WebhookId,
 };
 pub use path::{Folder, RepoPath};
 pub use time::Timestamp;

@@ -29,7 +29,8 @@ pub(super) async fn run(context: &Context) -> Result<()> {
     let builds = worker::diagnose(&super::worker::environment()).await;
     results.extend(builds.into_iter().map(|finding| (finding.subject, finding.result)));
 
-    let timed = |finding: Finding| Finding { micros: micros.filter(|_| finding.subject == "sandbox"), ..finding };
+    let timed =
+        |finding: Finding| Finding { micros: micros.filter(|_| finding.subject == "sandbox"), ..finding };
     let findings: Vec<_> = results.into_iter().map(Finding::from).map(timed).collect();
     context.output.data(&findings, |findings| findings.iter().map(Finding::lines).collect());
     match findings.iter().filter(|finding| !finding.ok).count() {
@@ -61,7 +62,9 @@ impl From<(String, Result<String>)> for Finding {
     fn from((subject, result): (String, Result<String>)) -> Self {
         match result {
             Ok(detail) => Self { subject, ok: true, detail, hint: None, micros: None },
-            Err(error) => Self { subject, ok: false, detail: error.detail, hint: Some(error.hint), micros: None },
+            Err(error) => {
+                Self { subject, ok: false, detail: error.detail, hint: Some(error.hint), micros: None }
+            }
         }
     }
 }

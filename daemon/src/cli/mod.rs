@@ -35,8 +35,8 @@ use self::output::Output;
 use crate::{
     agent::Model,
     client::Client,
-    mcp,
     data::{Contact, DataFolder},
+    mcp,
 };
 
 /// Lets an untrusted author change a git repository without touching it.

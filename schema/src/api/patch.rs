@@ -38,16 +38,9 @@ pub enum PatchOperation {
         expected_sha256: Option<String>,
     },
     #[serde(rename_all = "camelCase")]
-    DeleteFile {
-        path: String,
-        expected_sha256: Option<String>,
-    },
+    DeleteFile { path: String, expected_sha256: Option<String> },
     #[serde(rename_all = "camelCase")]
-    RenameFile {
-        path: String,
-        to: String,
-        expected_sha256: Option<String>,
-    },
+    RenameFile { path: String, to: String, expected_sha256: Option<String> },
     /// Asks the platform to write the manifest and the lock file.
     PackageManifestRequest {
         #[serde(default)]
