@@ -42,7 +42,8 @@ await inChromium(async (page) => {
   const [writer, other] = tabs;
   await writer.getByLabel("Your comment").fill("Half a thought");
   await context.clearCookies();
-  await button(writer, "Comment").click();
+  // A refetch that is still on its way may find the login gone first, and take the button with it.
+  await button(writer, "Comment").evaluateAll((buttons) => buttons.forEach((found) => found.click()));
   await sees(writer, "Your login has ended");
   await page.goto((await rest(facts.adminToken, "POST", "/login-links", {})).url);
   await choose(writer, "Conversation");
