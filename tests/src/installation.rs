@@ -142,9 +142,10 @@ impl Ran {
     }
 }
 
-/// The binary that was built with this test's profile.
+/// The binary that `ANTEROOM_BINARY` names, or else the one that was built with this test's profile.
 pub fn binary() -> PathBuf {
-    let binary = env::current_exe().unwrap().ancestors().nth(2).unwrap().join("anteroom");
+    let built = || env::current_exe().unwrap().ancestors().nth(2).unwrap().join("anteroom");
+    let binary = env::var_os("ANTEROOM_BINARY").map_or_else(built, PathBuf::from);
     assert!(binary.exists(), "{} is missing: run `cargo build` first", binary.display());
     binary
 }
