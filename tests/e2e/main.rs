@@ -12,6 +12,7 @@ mod cli;
 mod diffs;
 mod editor;
 mod flow;
+mod formats;
 mod gate;
 mod gateway;
 mod landing;
