@@ -11,7 +11,7 @@ use anteroom_schema::{
     },
 };
 
-use crate::{Change, Entry, Kind, LeftOut, Policy, Proposal, Siblings, name::fold};
+use crate::{Change, Entry, Kind, LeftOut, Policy, Proposal};
 
 /// Proof that a tree passed the gate. Nothing else can make one, and storing a snapshot takes one.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Policy {
             violations.extend(reasons);
             violations.extend(self.entry_rules(path, change, moved));
         }
-        violations.extend(siblings.iter().flat_map(name_clashes));
+        violations.extend(siblings.into_iter().flat_map(|siblings| siblings.clashes));
         violations.extend(self.tree_too_large(base_bytes, &changes));
         if violations.is_empty() { Ok(Admitted { tree, changes, exceptions }) } else { Err(violations) }
     }
@@ -99,7 +99,7 @@ impl Policy {
             too_long("levels", "path_levels", limits.path_levels)
         } else if path.components().any(|name| name.len() > 255) {
             Some(Violation::new(path, PathTooLong, "no file system takes a name over 255 bytes; shorten it"))
-        } else if self.hides_name(path) {
+        } else if self.listing(path).hidden {
             let message = "files with such a name are hidden (policy.hidden), so no job can write one; \
                            choose another name, or ask the operator to make this change";
             Some(Violation::new(path, Hidden, message))
@@ -133,14 +133,15 @@ impl Policy {
         if exception.is_some() {
             return violations;
         }
-        if self.protects(path) {
+        let listing = self.listing(path);
+        if listing.protected {
             let message = format!(
                 "the file is protected (policy.protected), as files that decide dependencies or run unasked \
                  are; {}",
                 self.remedy(path, scope, "make this change")
             );
             violations.push(Violation::new(path, Protected, message));
-        } else if self.writable(path) != Some(true) {
+        } else if !listing.writable {
             let remedy = self.remedy(path, scope, "add it to policy.writable");
             let message = format!("the project does not let jobs write such a file; {remedy}");
             violations.push(Violation::new(path, NotWritable, message));
@@ -193,22 +194,4 @@ impl Policy {
             Violation::new("", TreeTooLarge, message)
         })
     }
-}
-
-fn name_clashes(siblings: &Siblings) -> Vec<Violation> {
-    let mut taken: HashMap<_, _> = siblings.kept.iter().map(|name| (fold(name), name)).collect();
-    let clashes = siblings.added.iter().filter_map(|name| {
-        let other = *taken.entry(fold(name)).or_insert(name);
-        let message = || {
-            format!(
-                "the name differs from {other:?} only by letter case or Unicode form, so macOS and Windows \
-                 would mix them up; use that spelling, or another name"
-            )
-        };
-        (other != name).then(|| match siblings.folder.join(name) {
-            Ok(path) => Violation::new(path, NameClash, message()),
-            Err(bad) => bad.at(name),
-        })
-    });
-    clashes.collect()
 }

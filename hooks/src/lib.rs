@@ -10,10 +10,12 @@ mod patterns;
 mod policy;
 mod proposal;
 pub mod protocol;
+mod siblings;
 mod suggest;
 
 pub use content::{Findings, holds_private_key, is_binary};
 pub use gate::Admitted;
 pub use left_out::{LeftOut, Omission};
 pub use policy::Policy;
-pub use proposal::{Change, Entry, Kind, Proposal, Siblings};
+pub use proposal::{Change, Entry, Kind, Proposal};
+pub use siblings::Siblings;

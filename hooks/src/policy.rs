@@ -6,6 +6,7 @@ use anteroom_schema::{
     limits::Limits,
     recipe::Recipe,
 };
+use quick_cache::sync::Cache;
 
 use crate::{
     content::holds_private_key,
@@ -16,16 +17,28 @@ use crate::{
 /// Raise it when the same patterns start to hide something else, so that no mirror reuses an old verdict.
 const HIDING_VERSION: u32 = 1;
 
+const REMEMBERED_PATHS: usize = 8192;
+
 pub struct Policy {
     hidden: Patterns,
     protected: Patterns,
     writable_files: Patterns,
     writable_folders: Patterns,
     hiding_digest: Digest,
+    /// Each patch brings all of its job's paths before the gate again.
+    listings: Cache<RepoPath, Listing>,
     pub(crate) root: Folder,
     pub(crate) required: Vec<RepoPath>,
     pub(crate) grants: bool,
     limits: Limits,
+}
+
+/// Which lists a path is on.
+#[derive(Clone, Copy)]
+pub(crate) struct Listing {
+    pub hidden: bool,
+    pub protected: bool,
+    pub writable: bool,
 }
 
 impl Policy {
@@ -58,6 +71,7 @@ impl Policy {
             writable_files: Patterns::new("policy.writable", &writable, |_| true)?,
             writable_folders: Patterns::new("policy.writable", &writable, applies_to_folders)?,
             hiding_digest: Digest::of_json(&(HIDING_VERSION, &hidden)),
+            listings: Cache::new(REMEMBERED_PATHS),
             root: root.clone(),
             required: required.collect::<Result<_>>()?,
             grants: config.review.grants,
@@ -94,6 +108,15 @@ impl Policy {
                 .hidden
                 .last_match(&fold(file.as_bytes()), false)
                 .is_some_and(|found| found.negated && names_a_place(found.pattern))
+    }
+
+    pub(crate) fn listing(&self, file: &RepoPath) -> Listing {
+        self.listings.get(file).unwrap_or_else(|| {
+            let (hidden, protected) = (self.hides_name(file), self.protects(file));
+            let listing = Listing { hidden, protected, writable: self.writable(file) == Some(true) };
+            self.listings.insert(file.clone(), listing);
+            listing
+        })
     }
 
     pub(crate) fn protects(&self, file: &RepoPath) -> bool {

@@ -6,9 +6,8 @@ use anteroom_schema::{
     Folder, ObjectId, RepoPath,
     exception::{Exact, Exceptions},
 };
-use bstr::BString;
 
-use crate::{Findings, LeftOut};
+use crate::{Findings, LeftOut, Siblings};
 
 pub struct Proposal<'a> {
     /// The resulting tree.
@@ -52,12 +51,4 @@ pub enum Kind {
     Executable,
     Symlink,
     Submodule,
-}
-
-/// The names in one folder of the resulting tree.
-pub struct Siblings {
-    pub folder: Folder,
-    /// Those that the base has too.
-    pub kept: Vec<BString>,
-    pub added: Vec<BString>,
 }

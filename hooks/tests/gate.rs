@@ -306,8 +306,7 @@ fn a_new_name_may_not_pass_for_another() {
         (&["cafe"], &["café"], 0),
     ];
     for (kept, added, clashes) in table {
-        let [kept, added] = [kept, added].map(|names| names.iter().map(|name| (*name).into()).collect());
-        let case = Case { siblings: vec![Siblings { folder: Folder::TOP, kept, added }], ..Case::default() };
+        let case = Case { siblings: vec![Siblings::of(&Folder::TOP, kept, added)], ..Case::default() };
         assert_eq!(case.codes(&policy), vec![NameClash; *clashes]);
     }
 }

@@ -1,16 +1,50 @@
-//! Lays a tree before the gate.
+//! Lays a tree before the gate, folder by folder. The gate judges a job's whole change each time, but a patch
+//! leaves most of its folders as they were, and those are not read again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use anteroom_hooks::{Admitted, Change, Entry, Kind, Policy, Proposal, Siblings};
-use anteroom_schema::{Folder, RepoPath, Result};
+use anteroom_schema::{Folder, RepoPath, Result, violation::Violation};
+use bstr::{BString, ByteVec};
 use gix::objs::tree::EntryKind;
+use quick_cache::{Weighter, sync::Cache};
 
 use super::Snapshot;
 use crate::{
     mirror::Record,
-    objects::{Node, Objects, Oid, object_id, oid},
+    objects::{Difference, Node, Objects, Oid, object_id, oid},
 };
+
+/// A folder's path with its closing slash, and its tree in the base and in the proposal. These settle all that is
+/// in its [`Level`], so jobs and projects can share one.
+type Key = (BString, Oid, Oid);
+
+/// What changes in one folder, without looking into those below it.
+#[derive(Default)]
+struct Level {
+    files: Vec<(RepoPath, Change)>,
+    folders: Vec<Key>,
+    siblings: Option<Siblings>,
+    bad_paths: Vec<Violation>,
+}
+
+const CACHED_ENTRIES: u64 = 30_000;
+
+/// It expects few items so that it is not split into shards, each too small for a large folder.
+static LEVELS: LazyLock<Cache<Key, Arc<Level>, ByEntries>> =
+    LazyLock::new(|| Cache::with_weighter(32, CACHED_ENTRIES, ByEntries));
+
+#[derive(Clone)]
+struct ByEntries;
+
+impl Weighter<Key, Arc<Level>> for ByEntries {
+    fn weight(&self, _: &Key, level: &Arc<Level>) -> u64 {
+        (1 + level.files.len() + level.folders.len() + level.bad_paths.len()) as u64
+    }
+}
 
 impl Snapshot {
     /// Takes any tree through the gate, with this snapshot's base and exceptions.
@@ -33,40 +67,59 @@ impl Snapshot {
         scope: &'a Folder,
         record: &'a Record,
     ) -> Result<Proposal<'a>> {
-        let base = oid(&self.base.tree);
-        let mut changes = BTreeMap::new();
-        let (mut siblings, mut listed) = (Vec::new(), HashSet::new());
-        for (path, difference) in objects.changes(base, tree)? {
-            if difference.old.is_none() {
-                for folder in path.ancestors().map(Folder::from).chain([Folder::TOP]) {
-                    if !listed.insert(folder.clone()) {
-                        break;
-                    }
-                    siblings.extend(names_in(folder, objects, base, tree)?);
+        let level = |key: &Key| LEVELS.get_or_insert_with(key, || self.level(objects, key).map(Arc::new));
+        let mut levels = vec![level(&(BString::default(), oid(&self.base.tree), tree))?];
+        let (mut changes, mut siblings, mut bad_paths) = (Vec::new(), Vec::new(), Vec::new());
+        while let Some(next) = levels.pop() {
+            changes.extend_from_slice(&next.files);
+            siblings.extend(next.siblings.clone());
+            bad_paths.extend_from_slice(&next.bad_paths);
+            // The first comes off next, which leaves little to sort.
+            for folder in next.folders.iter().rev() {
+                levels.push(level(folder)?);
+            }
+        }
+        if !bad_paths.is_empty() {
+            return Err(bad_paths.into());
+        }
+        let (changes, exceptions) = (BTreeMap::from_iter(changes), &*self.exceptions);
+        let (left_out, base_bytes) = (record.left_out(), record.bytes);
+        Ok(Proposal { tree: object_id(tree), scope, changes, exceptions, siblings, left_out, base_bytes })
+    }
+
+    fn level(&self, objects: &Objects, (prefix, old, new): &Key) -> Result<Level> {
+        let mut level = Level { siblings: siblings(objects, prefix, *old, *new)?, ..Level::default() };
+        for (name, Difference { old, new }) in objects.compare(*old, *new, &|_| false)? {
+            let mut path = prefix.clone();
+            path.push_str(name);
+            let [old_file, new_file] = [old, new].map(|side| side.filter(|node| !node.mode.is_tree()));
+            if old_file != new_file {
+                let findings =
+                    self.job.mirror.findings(objects, Difference { old: old_file, new: new_file })?;
+                let change = Change { old: old_file.map(entry), new: new_file.map(entry), findings };
+                match RepoPath::from_bytes(path.clone()) {
+                    Ok(path) => level.files.push((path, change)),
+                    Err(bad) => level.bad_paths.push(bad.at(&path)),
                 }
             }
-            let findings = self.job.mirror.findings(objects, difference)?;
-            changes.insert(
-                path,
-                Change { old: difference.old.map(entry), new: difference.new.map(entry), findings },
-            );
+            let folder = |side: Option<Node>| side.filter(|node| node.mode.is_tree()).map(|node| node.id);
+            if folder(old) != folder(new) {
+                let [old, new] = [old, new].map(|side| folder(side).unwrap_or(objects.empty_tree()));
+                path.push(b'/');
+                level.folders.push((path, old, new));
+            }
         }
-        let (left_out, base_bytes) = (record.left_out(), record.bytes);
-        let exceptions = &*self.exceptions;
-        Ok(Proposal { tree: object_id(tree), scope, changes, exceptions, siblings, left_out, base_bytes })
+        Ok(level)
     }
 }
 
-/// `None` if the folder gains no name.
-fn names_in(folder: Folder, objects: &Objects, base: Oid, tree: Oid) -> Result<Option<Siblings>> {
-    let listing = |root: Oid| {
-        let find = |path: &RepoPath| objects.lookup(root, path);
-        let node = folder.path().map_or(Ok(Some(Node::new(EntryKind::Tree, root))), find)?;
-        objects.tree(node.filter(|node| node.mode.is_tree()).map_or(objects.empty_tree(), |node| node.id))
-    };
-    let (old, new) = (listing(base)?, listing(tree)?);
-    let (kept, added): (Vec<_>, Vec<_>) = new.keys().cloned().partition(|name| old.contains_key(name));
-    Ok((!added.is_empty()).then_some(Siblings { folder, kept, added }))
+/// `None` if the folder gains no name, or has a bad path, for which each of its files is refused.
+fn siblings(objects: &Objects, prefix: &[u8], old: Oid, new: Oid) -> Result<Option<Siblings>> {
+    let (old, new) = (objects.tree(old)?, objects.tree(new)?);
+    let (kept, added): (Vec<_>, Vec<_>) = new.keys().partition(|name| old.contains_key(*name));
+    let folder =
+        prefix.strip_suffix(b"/").map_or(Ok(Folder::TOP), |path| RepoPath::from_bytes(path).map(Into::into));
+    Ok(folder.ok().filter(|_| !added.is_empty()).map(|folder| Siblings::of(&folder, &kept, &added)))
 }
 
 fn entry(node: Node) -> Entry {
