@@ -63,6 +63,15 @@ impl DataFolder {
         self.mirror(project, mirror).join("jobs").join(id.as_str())
     }
 
+    /// Every such folder that exists.
+    pub fn jobs(&self) -> impl Iterator<Item = PathBuf> {
+        let inside =
+            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        let mirrors =
+            inside(self.0.join("projects")).flat_map(move |project| inside(project.join("mirrors")));
+        mirrors.flat_map(move |mirror| inside(mirror.join("jobs")))
+    }
+
     /// Where one branch of a remote target is fetched to.
     pub fn remote(&self, project: &ProjectName, branch: Option<&str>) -> PathBuf {
         let name = branch.map_or("own".into(), |branch| format!("{:.16}", Digest::of(branch)));

@@ -1,11 +1,11 @@
-//! The few files that make a folder a bare repository: a mirror, a job or a remote target's cache. All of
-//! them can be written again.
+//! The few files that make a folder a bare repository: a mirror, a job's copy or a remote target's cache.
+//! All of them can be written again.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, os::unix::ffi::OsStrExt, path::Path};
 
 use anteroom_schema::{Context, Result};
 
-use crate::{Target, objects::Hash};
+use crate::{Target, git, objects::Hash};
 
 /// Creates the repository, or repairs it. Its one branch has the name of the target's.
 pub(crate) fn create(folder: &Path, target: &Target) -> Result<()> {
@@ -22,6 +22,12 @@ pub(crate) fn create_with(folder: &Path, hash: Hash, reference: &str) -> Result<
     ["objects", "refs"].iter().try_for_each(|name| {
         fs::create_dir_all(folder.join(name)).context(format_args!("create {}", folder.display()))
     })
+}
+
+/// Has git look in the `lenders` for whatever the folder `objects` lacks.
+pub(crate) fn borrow(objects: &Path, lenders: &[&Path]) -> Result<()> {
+    let lines = lenders.iter().map(|lender| git::quote(lender.as_os_str().as_bytes()) + "\n");
+    put(&objects.join("info/alternates"), lines.collect::<String>().as_bytes())
 }
 
 /// Makes `path` hold `content`, without syncing it.

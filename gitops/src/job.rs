@@ -1,18 +1,18 @@
-//! A job's repository: one branch, its own objects, and the mirror's on loan. It never borrows from the
-//! target, whose hidden files could then be fetched by id.
+//! A job's repository: its own objects, and the mirror's on loan. It never borrows from the target, whose hidden
+//! files could then be fetched by id. Its head is in the job's row, and it has no file until it has an object.
 
 use std::{
     fs,
     io::ErrorKind,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use anteroom_schema::{Context, ObjectId, Result};
+use gix::odb::loose;
 
 use crate::{
-    Base, Mirror, Snapshot, bare,
-    objects::{Kind, Objects, oid},
+    Base, Mirror, Snapshot,
+    objects::{Hash, Kind, Log, Objects, oid},
 };
 
 #[derive(Clone)]
@@ -27,28 +27,39 @@ impl JobRepo {
         Self { mirror: mirror.clone(), folder: folder.into() }
     }
 
-    /// Creates the repository, or repairs it from the job's row. So nothing here needs a sync.
-    pub fn create(&self, head: &ObjectId) -> Result<()> {
-        bare::create(&self.folder, self.mirror.target())?;
-        let lender = [self.mirror.objects_folder().as_os_str().as_bytes(), b"\n"].concat();
-        bare::put(&self.objects_folder().join("info/alternates"), &lender)?;
-        self.set_head(head)
-    }
-
-    pub fn set_head(&self, head: &ObjectId) -> Result<()> {
-        bare::put(&self.folder.join(self.mirror.target().reference()), format!("{head}\n").as_bytes())
-    }
-
-    pub fn remove(&self) -> Result<()> {
-        match fs::remove_dir_all(&self.folder) {
-            Err(gone) if gone.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.context(format_args!("remove {}", self.folder.display())),
+    /// Migrates a folder of format 1, a bare repository with loose objects. It may be cut off and run again.
+    pub fn migrate(folder: &Path) -> Result<()> {
+        let (objects, action) = (folder.join("objects"), format!("migrate {}", folder.display()));
+        if !objects.is_dir() {
+            return Ok(());
         }
+        // A power cut may have cost the config, but not the objects.
+        let is_sha256 = |shard: fs::DirEntry| {
+            fs::read_dir(shard.path())
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(|file| file.file_name().len() == 62)
+        };
+        let has_sha256 = fs::read_dir(&objects).context(&action)?.flatten().any(is_sha256);
+        let hash = if has_sha256 { Hash::Sha256 } else { Hash::Sha1 };
+        let store = loose::Store::at(&objects, hash);
+        for ids in store.iter().collect::<Result<Vec<_>, _>>().context(&action)?.chunks(32) {
+            let mut found = Vec::new();
+            for id in ids {
+                let mut buffer = Vec::new();
+                let object = store.try_find(id, &mut buffer).context(&action)?;
+                found.extend(object.map(|object| (*id, object.kind, object.data.to_vec())));
+            }
+            Log::append(folder, hash, found.iter().map(|(id, kind, data)| (*id, *kind, data.as_slice())))?;
+        }
+        ["config", "HEAD"].iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
+        [folder.join("refs"), objects].iter().try_for_each(|old| remove(old))
     }
 
     pub fn blob(&self, id: &ObjectId) -> Result<Vec<u8>> {
         // The mirror also serves content that is no git object.
-        self.objects().find(oid(id), Kind::Blob)?.map_or_else(|| self.mirror.blob(id), Ok)
+        self.objects()?.find(oid(id), Kind::Blob)?.map_or_else(|| self.mirror.blob(id), Ok)
     }
 
     /// Touches no file.
@@ -56,11 +67,18 @@ impl JobRepo {
         Snapshot { job: self.clone(), base: base.clone(), id: id.clone(), exceptions: Default::default() }
     }
 
-    pub(crate) fn objects_folder(&self) -> PathBuf {
-        self.folder.join("objects")
+    pub(crate) fn log(&self) -> Result<Option<Log>> {
+        Log::open(&self.folder, self.mirror.target().hash())
     }
 
-    pub(crate) fn objects(&self) -> Objects {
-        self.mirror.objects().with_own(&self.objects_folder())
+    pub(crate) fn objects(&self) -> Result<Objects> {
+        Ok(self.mirror.objects().with_own(self.log()?))
+    }
+}
+
+fn remove(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(gone) if gone.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.context(format_args!("remove {}", folder.display())),
     }
 }

@@ -25,8 +25,12 @@ fn promise_5_one_gate_judges_the_resulting_tree_and_a_refusal_leaves_nothing_beh
     let body = "MC4CAQAwBQYDK2Vw".repeat(4);
     job.patch(json!([create("src/key.ts", &format!("HEADER\n{body}\n"))])).ok();
     let stored = || {
-        let objects = Ran::of(Command::new("find").arg(&daemon.data).args(["-path", "*/objects/*"]), "").ok();
-        assert!(!objects.is_empty());
+        let objects = Ran::of(
+            Command::new("find").arg(&daemon.data).args(["-path", "*/projects/*", "-printf", "%p %s\n"]),
+            "",
+        )
+        .ok();
+        assert!(objects.contains("objects.log"));
         (objects, job.get(), job.author.items(&job.route("/snapshots")))
     };
     let before = stored();

@@ -65,15 +65,16 @@ impl Site {
         author.items("/jobs").iter().map(job).collect()
     }
 
-    /// Every file that pushes could have left in the data folder.
-    fn kept(&self) -> Vec<PathBuf> {
+    /// Every file that pushes could have left in the data folder, with its size. A job's copy only follows its log.
+    fn kept(&self) -> Vec<(u64, PathBuf)> {
         fn files(folder: &Path) -> Vec<PathBuf> {
             let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
             paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
         }
         let mut kept = ["projects", "pushes"].map(|name| files(&self.daemon.data.join(name))).concat();
+        kept.retain(|file| !file.to_string_lossy().contains("/pushes/job-"));
         kept.sort();
-        kept
+        kept.into_iter().map(|file| (file.metadata().unwrap().len(), file)).collect()
     }
 }
 

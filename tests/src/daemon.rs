@@ -14,7 +14,7 @@ use std::{
 use nix::{sys::signal::Signal, unistd::Pid};
 use serde_json::{Value, json};
 
-use crate::{Api, Installation, Job, Project, Repo, http, text};
+use crate::{Api, Installation, Job, Project, Reply, Repo, http, text};
 
 pub struct Daemon {
     pub url: String,
@@ -85,15 +85,17 @@ impl Daemon {
         }
     }
 
-    /// The bare repository that holds a job's head.
+    /// The bare repository that git serves a job from.
     pub fn repository(&self, job: &Job) -> Repo {
-        let mirrors = self.data.join("projects").join(text(&job.get()["project"])).join("mirrors");
-        let folders = fs::read_dir(mirrors)
-            .unwrap()
-            .map(|mirror| Repo::at(mirror.unwrap().path().join("jobs").join(&job.id)));
+        let refs = format!("{}/info/refs?service=git-upload-pack", text(&job.get()["gitUrl"]));
+        Reply::to(http().build().unwrap().get(refs).bearer_auth(&job.author.token)).ok();
+        let folders = fs::read_dir(self.data.join("pushes")).unwrap().map(|it| Repo::at(it.unwrap().path()));
         let head = job.head();
         let holds_head = |repo: &Repo| {
-            repo.command().args(["cat-file", "-e", &head]).output().is_ok_and(|ran| ran.status.success())
+            repo.command()
+                .args(["--git-dir=.", "cat-file", "-e", &head])
+                .output()
+                .is_ok_and(|ran| ran.status.success())
         };
         folders.into_iter().find(holds_head).expect("the job has a repository")
     }

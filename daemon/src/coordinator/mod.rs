@@ -22,12 +22,13 @@ use std::{
     time::SystemTime,
 };
 
-use anteroom_gitops::Git;
+use anteroom_gitops::{Git, JobRepo};
 use anteroom_proxy::{Origins, PreviewLinks};
 use anteroom_schema::{
     Code, Context, Digest, Error, JobId, ProjectName, Result, Timestamp, TokenId, build::Progress,
     settings::Settings,
 };
+use quick_cache::sync::Cache;
 use tokio::sync::broadcast;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -58,6 +59,8 @@ pub struct Coordinator {
     tokens: Tokens,
     projects: OpenProjects,
     first_mirrors: Mutex<HashMap<ProjectName, Progress>>,
+    /// No author has more than this, so their jobs are counted only when it nears the limit.
+    most_open_jobs: Cache<(TokenId, ProjectName), u64>,
     leases: Leases,
     sites: Sites,
     pushes: Pushes,
@@ -81,6 +84,8 @@ impl Coordinator {
         stop: CancellationToken,
     ) -> Result<Arc<Self>> {
         let store = Store::open(&data.database()).await?;
+        let folder = data.clone();
+        blocking(move || folder.jobs().try_for_each(|job| JobRepo::migrate(&job))).await?;
         let coordinator = Arc::new(Self {
             preview_links: PreviewLinks::new(&store.key("previews", random()).await?, origins.clone()),
             artifacts: Artifacts::open(&data.artifacts())?,
@@ -93,6 +98,7 @@ impl Coordinator {
             login_locks: Locks::default(),
             projects: OpenProjects::default(),
             first_mirrors: Mutex::default(),
+            most_open_jobs: Cache::new(4096),
             leases: Leases::default(),
             sites: Sites::default(),
             pushes: Pushes::open(&data)?,

@@ -1,8 +1,7 @@
 //! How state changes: take the job's lock, gather the writes, commit them as one transaction, tell the watchers.
 
-use anteroom_gitops::JobRepo;
 use anteroom_schema::{
-    BuildId, JobId, ObjectId, ProjectName, Result,
+    BuildId, JobId, ProjectName, Result,
     access::Caller,
     api::{AuditEvent, BuildEvent},
     build::{BuildKind, BuildStatus},
@@ -12,7 +11,6 @@ use anteroom_schema::{
 use super::{
     Coordinator,
     access::audit,
-    blocking,
     chores::Chore,
     locks::Exclusive,
     not_found, now,
@@ -40,8 +38,6 @@ pub(super) struct Writes {
     builds: Vec<BuildRow>,
     /// Set when a preview starts, ends or changes.
     pub moves_previews: bool,
-    /// The job's repository and its new head.
-    pub moved_ref: Option<(JobRepo, ObjectId)>,
 }
 
 impl Coordinator {
@@ -126,12 +122,6 @@ impl Coordinator {
         // Servers hear first, so that a hot reload is ahead of the same snapshot's builds.
         job.inspect(|job| self.servers.follow(job));
         self.leases.follow(&writes.builds);
-        // The row is the truth and the snapshot is safe. The ref only follows, and is repaired before it is served.
-        if let Some((repository, head)) = writes.moved_ref
-            && let Err(error) = blocking(move || repository.set_head(&head)).await
-        {
-            tracing::warn!(error = error.detail, "could not move a job's ref");
-        }
         let changes =
             writes.builds.into_iter().map(|build| Change::Build(build.id)).chain(job.map(Change::of_job));
         changes.for_each(|change| self.announce(change));

@@ -110,7 +110,7 @@ impl Snapshot {
     ) -> Result<Carry<'a>> {
         let (source, to) = self.open()?;
         Ok(Carry {
-            objects: into.objects().borrowing(source),
+            objects: into.objects()?.borrowing(source),
             from: oid(&self.base.tree),
             to,
             earlier: None,
@@ -126,7 +126,7 @@ impl Snapshot {
 impl Carry<'_> {
     fn finish(mut self, steps: Vec<Step>, note: Note<'_>) -> Result<Carried> {
         let (steps, ask_again) = self.settle(steps)?;
-        let mut series = self.parent.series(self.policy, self.scope);
+        let mut series = self.parent.series(self.policy, self.scope)?;
         for (_, node) in steps.iter().flat_map(|step| &step.write) {
             series.objects.add(Kind::Blob, self.objects.read(node.id, Kind::Blob)?)?;
         }

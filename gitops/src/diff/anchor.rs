@@ -64,7 +64,7 @@ impl Snapshot {
 
     fn side(&self, side: Side) -> Result<(Objects, Oid)> {
         match side {
-            Side::Old => Ok((self.job.objects(), oid(&self.base.tree))),
+            Side::Old => Ok((self.job.objects()?, oid(&self.base.tree))),
             Side::New => self.open(),
         }
     }

@@ -1,5 +1,5 @@
-//! Writes loose objects durably. An object gets its name only once its bytes are on the disk, so one that
-//! exists can always be trusted.
+//! Git's loose form of an object, and a durable way to write it. An object gets its name only once its bytes are
+//! on the disk, so one that exists can always be trusted.
 
 use std::{
     collections::BTreeSet,
@@ -10,7 +10,10 @@ use std::{
 };
 
 use anteroom_schema::{Context, Result};
-use gix::zlib::{Compression, stream::deflate};
+use gix::{
+    objs,
+    zlib::{Compression, Inflate, stream::deflate},
+};
 use nix::{
     fcntl::{PosixFadviseAdvice, posix_fadvise},
     unistd::geteuid,
@@ -22,6 +25,7 @@ use crate::durable;
 
 /// Files that are open at once.
 const BATCH: usize = 64;
+const LONGEST_HEADER: usize = 32;
 
 pub(crate) struct LooseWriter {
     folder: PathBuf,
@@ -29,6 +33,36 @@ pub(crate) struct LooseWriter {
     model: Metadata,
     unsynced: Vec<(NamedTempFile, Oid)>,
     changed_folders: BTreeSet<PathBuf>,
+}
+
+pub(super) fn encode(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
+    // Ids are most of a tree, and they do not shrink.
+    let effort = if kind == Kind::Tree { Compression::NONE } else { Compression::BEST_SPEED };
+    let mut deflated = deflate::Write::new(Vec::new(), effort);
+    deflated.write_all(&objs::encode::loose_header(kind, data.len() as u64))?;
+    deflated.write_all(data)?;
+    deflated.flush()?;
+    Ok(deflated.into_inner())
+}
+
+/// The object's kind and size.
+pub(super) fn header(loose: &[u8]) -> io::Result<(Kind, u64)> {
+    let start = inflate(loose, LONGEST_HEADER)?;
+    objs::decode::loose_header(&start).map(|(kind, size, _)| (kind, size)).map_err(io::Error::other)
+}
+
+pub(super) fn content(loose: &[u8]) -> io::Result<Vec<u8>> {
+    let size = header(loose)?.1 as usize;
+    let mut whole = inflate(loose, LONGEST_HEADER + size)?;
+    whole.drain(..whole.len().saturating_sub(size));
+    Ok(whole)
+}
+
+fn inflate(loose: &[u8], most: usize) -> io::Result<Vec<u8>> {
+    let mut start = vec![0; most];
+    let (_, _, length) = Inflate::default().once(loose, &mut start).map_err(io::Error::other)?;
+    start.truncate(length);
+    Ok(start)
 }
 
 impl LooseWriter {
@@ -49,13 +83,9 @@ impl LooseWriter {
     }
 
     fn draft(&self, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
-        let mut deflated = deflate::Write::new(Vec::new(), Compression::BEST_SPEED);
-        deflated.write_all(&gix::objs::encode::loose_header(kind, data.len() as u64))?;
-        deflated.write_all(data)?;
-        deflated.flush()?;
         // `git gc` clears away files with this prefix, should a crash leave one.
         let mut draft = NamedTempFile::with_prefix_in("tmp_obj_", &self.folder)?;
-        draft.write_all(&deflated.into_inner())?;
+        draft.write_all(&encode(kind, data)?)?;
         draft.as_file().set_permissions(Permissions::from_mode(self.model.mode() & 0o444))?;
         if let Some((uid, gid)) = self.other_owner() {
             fchown(&draft, Some(uid), Some(gid))?;

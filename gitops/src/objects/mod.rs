@@ -3,17 +3,12 @@
 
 mod commit;
 mod compare;
+mod log;
 mod loose;
 pub(crate) mod message;
 mod tree;
 
-use std::{
-    cell::RefCell,
-    collections::HashMap,
-    path::Path,
-    rc::Rc,
-    sync::{Arc, LazyLock},
-};
+use std::{cell::RefCell, collections::HashMap, path::Path, rc::Rc, sync::Arc};
 
 use anteroom_schema::{Code, Context, Error, ObjectId, Result};
 pub(crate) use commit::{Commit, Person};
@@ -23,20 +18,14 @@ use gix::{
     objs::{Exists, Find, FindHeader},
     odb,
 };
+pub(crate) use log::Log;
 pub(crate) use loose::LooseWriter;
-use quick_cache::sync::Cache;
 pub(crate) use tree::{Node, Tree};
-
-const CACHED_TREE_BYTES: usize = 4096;
-
-/// Every patch walks all the folders that its job has changed, and inflating them was most of its time.
-/// It is asked only for an object that the job has, so it shows one job nothing of another's.
-static LOOSE_TREES: LazyLock<Cache<Oid, Vec<u8>>> = LazyLock::new(|| Cache::new(4096));
 
 pub(crate) struct Objects {
     hash: Hash,
-    /// A job's own objects. Opening these costs nothing, however many there are.
-    own: Option<odb::loose::Store>,
+    /// A job's own objects.
+    own: Option<Log>,
     database: odb::Handle,
     /// Another repository's, which are read but never count as stored.
     lender: Option<Box<Objects>>,
@@ -70,8 +59,8 @@ impl Database {
 }
 
 impl Objects {
-    pub fn with_own(self, folder: &Path) -> Self {
-        Self { own: Some(odb::loose::Store::at(folder, self.hash)), ..self }
+    pub fn with_own(self, own: Option<Log>) -> Self {
+        Self { own, ..self }
     }
 
     pub fn borrowing(self, lender: Self) -> Self {
@@ -92,22 +81,12 @@ impl Objects {
         if let Some(lender) = self.lender_of(id) {
             return lender.find(id, kind);
         }
-        let own = self.own.as_ref().filter(|own| own.contains(&id));
-        let remembers = own.is_some() && kind == Kind::Tree;
-        if remembers && let Some(tree) = LOOSE_TREES.get(&id) {
-            return Ok(Some(tree));
+        if let Some(own) = self.own.as_ref().filter(|own| own.contains(id)) {
+            return own.find(id, kind);
         }
         let mut buffer = Vec::new();
-        let object = match own {
-            Some(own) => own.try_find(&id, &mut buffer),
-            None => self.database.try_find(&id, &mut buffer),
-        };
-        let found = object.context("read an object")?.filter(|found| found.kind == kind);
-        let data = found.map(|found| found.data.to_vec());
-        if let Some(tree) = data.as_ref().filter(|tree| remembers && tree.len() <= CACHED_TREE_BYTES) {
-            LOOSE_TREES.insert(id, tree.clone());
-        }
-        Ok(data)
+        let found = self.database.try_find(&id, &mut buffer).context("read an object")?;
+        Ok(found.filter(|found| found.kind == kind).map(|found| found.data.to_vec()))
     }
 
     /// An object that something in the repository refers to.
@@ -133,15 +112,15 @@ impl Objects {
         if let Some(lender) = self.lender_of(id) {
             return lender.size(id);
         }
-        let size = match self.own.as_ref().filter(|own| own.contains(&id)) {
-            Some(own) => own.try_header(&id).map(|header| header.map(|(size, _)| size)),
-            None => self.database.try_header(&id).map(|header| header.map(|header| header.size)),
-        };
-        size.context("read an object")?.ok_or_else(|| missing(id))
+        if let Some(size) = self.own.as_ref().and_then(|own| own.size(id)) {
+            return Ok(size);
+        }
+        let header = self.database.try_header(&id).context("read an object")?;
+        header.map(|header| header.size).ok_or_else(|| missing(id))
     }
 
     pub fn is_on_disk(&self, id: Oid) -> bool {
-        self.own.as_ref().is_some_and(|own| own.contains(&id)) || self.database.exists(&id)
+        self.own.as_ref().is_some_and(|own| own.contains(id)) || self.database.exists(&id)
     }
 
     pub fn id_of(&self, kind: Kind, data: &[u8]) -> Result<Oid> {
@@ -159,10 +138,14 @@ impl Objects {
         self.pending.iter().map(|(id, (kind, data))| (*id, *kind, data.as_slice()))
     }
 
-    /// Writes and syncs the objects in memory that are not on disk yet.
+    /// The objects in memory that are not on disk yet.
+    pub fn unstored(&self) -> impl Iterator<Item = (Oid, Kind, &[u8])> {
+        self.pending().filter(|(id, ..)| !self.is_on_disk(*id))
+    }
+
+    /// Writes and syncs those.
     pub fn store(&self, mut writer: LooseWriter) -> Result<()> {
-        let mut new = self.pending().filter(|(id, ..)| !self.is_on_disk(*id));
-        new.try_for_each(|(id, kind, data)| writer.write(id, kind, data))?;
+        self.unstored().try_for_each(|(id, kind, data)| writer.write(id, kind, data))?;
         writer.finish()
     }
 

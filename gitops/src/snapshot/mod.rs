@@ -54,7 +54,7 @@ impl Snapshot {
 
     /// The job's objects, and the snapshot's tree among them.
     pub(crate) fn open(&self) -> Result<(Objects, Oid)> {
-        let objects = self.job.objects();
+        let objects = self.job.objects()?;
         let tree = objects.tree_of(Some(oid(&self.id)))?;
         Ok((objects, tree))
     }

@@ -33,7 +33,7 @@ pub struct Proposed {
 impl Snapshot {
     pub fn patch(&self, policy: &Policy, scope: &Folder, new: NewSnapshot<'_>) -> Result<Stored> {
         let NewSnapshot { operations, summary, author, time } = new;
-        let mut series = self.series(policy, scope);
+        let mut series = self.series(policy, scope)?;
         let note = Note { summary, author, time };
         series.add_changes(some(operations)?, |draft, operation| draft.apply(operation), note)?;
         series.store_one()
@@ -42,7 +42,7 @@ impl Snapshot {
     /// The verdict of [`Self::patch`], with nothing stored.
     pub fn check(&self, policy: &Policy, scope: &Folder, operations: &[PatchOperation]) -> Result<()> {
         let apply = |draft: &mut Draft<'_>, operation| draft.apply(operation);
-        self.series(policy, scope).draft(some(operations)?, apply, Series::admit).map(drop)
+        self.series(policy, scope)?.draft(some(operations)?, apply, Series::admit).map(drop)
     }
 
     /// Writes nothing, and refuses all that a grant could not allow.
@@ -53,7 +53,7 @@ impl Snapshot {
         operations: &[PatchOperation],
     ) -> Result<Proposed> {
         let record = self.job.mirror.record(&self.base)?;
-        let mut series = self.series(policy, scope);
+        let mut series = self.series(policy, scope)?;
         let (tree, needs) = series.draft(
             some(operations)?,
             |draft, operation| draft.apply(operation),
@@ -71,7 +71,7 @@ impl Snapshot {
 
     /// The change from the base to `content`, as an exception records it.
     pub fn exact(&self, path: &RepoPath, content: &[u8]) -> Result<Exact> {
-        let objects = self.job.objects();
+        let objects = self.job.objects()?;
         let old = objects.file(oid(&self.base.tree), path)?.map(|node| object_id(node.id));
         Ok(Exact { old, new: Some(object_id(objects.id_of(Kind::Blob, content)?)) })
     }

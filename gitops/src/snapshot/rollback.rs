@@ -16,7 +16,7 @@ impl Snapshot {
         scope: &Folder,
         note: Note<'_>,
     ) -> Result<Stored> {
-        let mut series = self.series(policy, scope);
+        let mut series = self.series(policy, scope)?;
         let tree = series.objects.tree_of(Some(oid(&earlier.id)))?;
         series.head.exceptions = earlier.exceptions.clone();
         series.add_tree(&earlier.base, tree, None, note)?;

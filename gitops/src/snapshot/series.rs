@@ -5,8 +5,8 @@ use anteroom_schema::{Code, Error, Folder, ObjectId, Result, Timestamp, exceptio
 
 use super::{Draft, Snapshot};
 use crate::{
-    Base, durable,
-    objects::{Commit, LooseWriter, Objects, Oid, Person, object_id, oid},
+    Base,
+    objects::{Commit, Log, Objects, Oid, Person, object_id, oid},
 };
 
 /// What a new snapshot's commit says of itself.
@@ -17,7 +17,7 @@ pub struct Note<'a> {
     pub time: Timestamp,
 }
 
-/// A snapshot whose objects are on the disk. The job's ref has not moved.
+/// A snapshot whose objects are on the disk. The job's row does not name it yet.
 #[derive(Clone, Debug)]
 pub struct Stored {
     pub commit: ObjectId,
@@ -33,14 +33,12 @@ pub(crate) struct Series<'a> {
     pub head: Snapshot,
     policy: &'a Policy,
     scope: &'a Folder,
-    is_jobs_first: bool,
     admitted: Vec<Stored>,
 }
 
 impl Snapshot {
-    pub(crate) fn series<'a>(&self, policy: &'a Policy, scope: &'a Folder) -> Series<'a> {
-        let (objects, is_jobs_first) = (self.job.objects(), self.id == self.base.commit);
-        Series { objects, head: self.clone(), policy, scope, is_jobs_first, admitted: Vec::new() }
+    pub(crate) fn series<'a>(&self, policy: &'a Policy, scope: &'a Folder) -> Result<Series<'a>> {
+        Ok(Series { objects: self.job.objects()?, head: self.clone(), policy, scope, admitted: Vec::new() })
     }
 }
 
@@ -72,11 +70,7 @@ impl Series<'_> {
     /// Oldest first.
     pub fn store(self) -> Result<Vec<Stored>> {
         let job = &self.head.job;
-        self.objects.store(LooseWriter::new(&job.objects_folder())?)?;
-        if self.is_jobs_first {
-            // Until now, the job's folder held nothing that a row could not restore.
-            job.folder.ancestors().take(3).try_for_each(durable::sync)?;
-        }
+        Log::append(&job.folder, job.mirror.target().hash(), self.objects.unstored())?;
         Ok(self.admitted)
     }
 

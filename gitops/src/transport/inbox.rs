@@ -1,17 +1,28 @@
-//! The folder that holds requests and throwaway repositories for as long as each is needed.
+//! The folder that holds requests, throwaway repositories and copies of jobs for as long as each is needed.
 
 use std::{
     fs::{self, File, Permissions},
     io::{self, ErrorKind},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anteroom_schema::{Context, Result};
+use quick_cache::sync::Cache;
 use tempfile::TempDir;
 
+use super::copy::JobCopy;
+use crate::JobRepo;
+
+const KEPT_COPIES: usize = 32;
+
 #[derive(Clone)]
-pub struct Inbox(PathBuf);
+pub struct Inbox {
+    folder: PathBuf,
+    /// By the job's own folder.
+    copies: Arc<Cache<PathBuf, Arc<JobCopy>>>,
+}
 
 /// The hook's folder, as seen from a throwaway repository.
 pub(super) const HOOKS_PATH: &str = "core.hooksPath=../hooks";
@@ -31,15 +42,19 @@ impl Inbox {
             fs::set_permissions(script, Permissions::from_mode(0o700))
         };
         open().context(format_args!("prepare {}", folder.display()))?;
-        Ok(Self(folder.into()))
+        Ok(Self { folder: folder.into(), copies: Cache::new(KEPT_COPIES).into() })
     }
 
     /// It has no name, so not even a crash leaves it behind.
     pub fn file(&self) -> Result<File> {
-        tempfile::tempfile_in(&self.0).context("make a temporary file")
+        tempfile::tempfile_in(&self.folder).context("make a temporary file")
     }
 
-    pub(super) fn folder(&self) -> Result<TempDir> {
-        TempDir::with_prefix_in("push-", &self.0).context("make a folder for the push")
+    pub(super) fn folder(&self, prefix: &str) -> Result<TempDir> {
+        TempDir::with_prefix_in(prefix, &self.folder).context("make a folder for git")
+    }
+
+    pub(super) fn copy_of(&self, job: &JobRepo) -> Result<Arc<JobCopy>> {
+        self.copies.get_or_insert_with(&job.folder, || JobCopy::new(self, job).map(Arc::new))
     }
 }

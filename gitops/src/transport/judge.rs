@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::PathBuf,
+    path::Path,
 };
 
 use anteroom_hooks::Policy;
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Base, JobRepo, Mirror, Snapshot, Stored,
-    objects::{Database, Kind, Objects, Oid, object_id, oid},
+    objects::{Database, Kind, Log, Objects, Oid, object_id, oid},
 };
 
 /// With this many, later commits are not judged.
@@ -36,7 +36,9 @@ pub struct Judged {
     /// Parents first, and the pushed commit last, even if that one is not new.
     pub commits: Vec<Pushed>,
     pub lineage: Lineage,
+    /// The push's objects and the mirror's.
     pushed: Database,
+    own: Option<Log>,
     /// What the commits reach and their bases do not.
     reached: HashSet<(Oid, Kind)>,
 }
@@ -49,17 +51,14 @@ pub struct Pushed {
 }
 
 impl Destination<'_> {
-    pub(super) fn lender(&self) -> PathBuf {
-        self.head.map_or_else(|| self.mirror.objects_folder(), |head| head.job.objects_folder())
-    }
-
     pub(super) fn judge(&self, pushed: Database, tip: &ObjectId) -> Result<Judged> {
         let (tip, known) = (oid(tip), self.snapshots.iter());
         let bases = known.clone().map(|snapshot| (oid(&snapshot.id), snapshot.base.clone())).collect();
         let mut exceptions: HashMap<_, _> =
             known.map(|it| (oid(&it.id), Exceptions::clone(&it.exceptions))).collect();
+        let own = self.head.map(|head| head.job.log()).transpose()?.flatten();
         let mut history = History {
-            objects: pushed.settled_objects(),
+            objects: pushed.settled_objects().with_own(own.clone()),
             mirror: self.mirror,
             limits: self.policy.limits(),
             bases,
@@ -72,18 +71,19 @@ impl Destination<'_> {
         }
         let lineage = self.head.map_or(Ok(Lineage::Continues), |head| history.lineage(tip, oid(&head.id)))?;
 
-        let mut judged = Judged { commits: Vec::new(), lineage, pushed, reached: HashSet::new() };
+        let mut judged = Judged { commits: Vec::new(), lineage, pushed, own, reached: HashSet::new() };
         let (mut survey, mut refusals) = (Survey::new(self.policy), Refusals::default());
         let count = ids.len();
         for id in ids {
             let commit = history.parse(id)?;
             let base = history.place(id, &commit.parents)?;
             // Fresh for each commit, so that the trees of a long push do not pile up in memory.
-            let mut objects = judged.pushed.settled_objects();
+            let mut objects = judged.objects();
             let holders = if exceptions.contains_key(&id) { vec![id] } else { commit.parents };
             let verdict = survey.check(&objects, oid(&base.tree), commit.tree).and_then(|()| {
                 let offered = holders.iter().filter_map(|holder| exceptions.get(holder));
-                let snapshot = JobRepo::at(self.mirror, &self.lender()).snapshot(&base, &object_id(id));
+                // The job may not exist yet, and the gate reads only what it is given.
+                let snapshot = JobRepo::at(self.mirror, Path::new("")).snapshot(&base, &object_id(id));
                 let snapshot = snapshot.with_exceptions(matching(offered, &objects, &base, commit.tree)?);
                 exceptions.insert(id, Exceptions::clone(&snapshot.exceptions));
                 snapshot.admit_tree(&objects, commit.tree, self.policy, self.scope)
@@ -122,9 +122,9 @@ impl Judged {
         self.commits.last().expect("the pushed commit is always judged")
     }
 
-    /// Copies and syncs them into `head`'s job. Its ref does not move. The answer matches `commits`.
+    /// Copies and syncs them into `head`'s job. The answer matches `commits`.
     pub fn store(&self, head: &Snapshot, policy: &Policy, scope: &Folder) -> Result<Vec<Stored>> {
-        let (mut series, pushed) = (head.series(policy, scope), self.pushed.settled_objects());
+        let (mut series, pushed) = (head.series(policy, scope)?, self.objects());
         for &(id, kind) in &self.reached {
             if !series.objects.is_on_disk(id) {
                 let data =
@@ -139,6 +139,10 @@ impl Judged {
             series.add_commit(&commit.base, oid(&commit.id))?;
         }
         series.store()
+    }
+
+    fn objects(&self) -> Objects {
+        self.pushed.settled_objects().with_own(self.own.clone())
     }
 
     /// The gate saw the tree as a list of changes. Making the tree again from that list shows that it holds

@@ -1,6 +1,7 @@
 //! Git's own protocol. Fetches are served from a mirror or a job. A push goes to a throwaway repository, and
 //! only what the gate admits is copied out of it.
 
+mod copy;
 mod history;
 mod inbox;
 mod judge;

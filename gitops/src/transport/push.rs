@@ -80,7 +80,8 @@ impl Push {
     /// Gates every commit that `tip` brings. It stores nothing.
     pub fn judge(&self, tip: &ObjectId, destination: &Destination<'_>) -> Result<Judged> {
         let receiver = self.receiver.get().ok_or_else(|| Error::internal("a push was judged unreceived"))?;
-        destination.judge(receiver.view(&destination.lender(), destination.mirror.target().hash())?, tip)
+        let mirror = destination.mirror;
+        destination.judge(receiver.view(&mirror.objects_folder(), mirror.target().hash())?, tip)
     }
 
     /// The response. `outcome` is the text for the pusher if the push was accepted.

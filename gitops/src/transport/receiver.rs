@@ -2,14 +2,11 @@
 //! the repository is removed, so a hook that does not run lets nothing in.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, BufRead, BufReader, Read, Seek, Write},
     os::{
         fd::{AsFd, AsRawFd},
-        unix::{
-            ffi::OsStrExt,
-            net::{UnixListener, UnixStream},
-        },
+        unix::net::{UnixListener, UnixStream},
     },
     path::{Path, PathBuf},
     process::{Child, ChildStderr},
@@ -75,9 +72,9 @@ struct Running {
 impl Receiver {
     /// Returns when the hook has called about exactly these `updates`.
     pub fn start(inbox: &Inbox, source: &Source, request: File, updates: &[Update]) -> Result<Self> {
-        let (folder, target) = (inbox.folder()?, source.mirror.target());
+        let (folder, target) = (inbox.folder("push-")?, source.mirror.target());
         bare::create(folder.path(), target)?;
-        borrow(&folder.path().join("objects"), &[&source.folder.join("objects")])?;
+        bare::borrow(&folder.path().join("objects"), &[&source.folder.join("objects")])?;
         bare::put(&folder.path().join(target.reference()), format!("{}\n", source.head).as_bytes())?;
         // A socket's path holds about 100 bytes, which the data folder's alone may exceed.
         let listen =
@@ -104,7 +101,7 @@ impl Receiver {
     /// The pushed objects together with those of `lender`.
     pub fn view(&self, lender: &Path, hash: Hash) -> Result<Database> {
         let view = self.folder.path().join("view");
-        borrow(&view, &[&self.quarantine, lender])?;
+        bare::borrow(&view, &[&self.quarantine, lender])?;
         Database::open(&view, hash)
     }
 
@@ -157,13 +154,6 @@ impl Drop for Running {
         let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGKILL);
         let _ = self.child.wait();
     }
-}
-
-fn borrow(objects: &Path, lenders: &[&Path]) -> Result<()> {
-    let lines = lenders.iter().map(|lender| git::quote(lender.as_os_str().as_bytes()) + "\n");
-    let written = fs::create_dir_all(objects.join("info"))
-        .and_then(|()| fs::write(objects.join("info/alternates"), lines.collect::<String>()));
-    written.context("prepare the push's repository")
 }
 
 /// Of git's words, only what it found wrong with an object is passed on. The rest may name host paths.

@@ -3,11 +3,16 @@
 use std::{
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
 };
 
 use anteroom_schema::{ObjectId, Result};
 
-use super::packet::{FLUSH, packet};
+use super::{
+    Inbox,
+    copy::JobCopy,
+    packet::{FLUSH, packet},
+};
 use crate::{Base, JobRepo, Mirror, git, objects::oid};
 
 /// How many of the mirror's commits a pusher is told of. A clone that knows none sends every file again.
@@ -31,6 +36,8 @@ pub struct Source {
     pub(super) head: ObjectId,
     /// The newest mirror commit that it is known to have.
     base: ObjectId,
+    /// Keeps the folder, if it is a job's.
+    _copy: Option<Arc<JobCopy>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,18 +56,30 @@ pub enum Version {
 impl Source {
     pub fn of_mirror(mirror: &Mirror, tip: &Base) -> Self {
         let folder = mirror.objects_folder().with_file_name("");
-        Self { mirror: mirror.clone(), folder, head: tip.commit.clone(), base: tip.commit.clone() }
+        Self {
+            mirror: mirror.clone(),
+            folder,
+            head: tip.commit.clone(),
+            base: tip.commit.clone(),
+            _copy: None,
+        }
     }
 
-    /// Repairs the repository from the job's row. The caller holds the job's lock.
-    pub fn of_job(job: &JobRepo, base: &Base, head: &ObjectId) -> Result<Self> {
-        job.create(head)?;
+    /// The caller holds the job's lock.
+    pub fn of_job(inbox: &Inbox, job: &JobRepo, base: &Base, head: &ObjectId) -> Result<Self> {
+        let copy = inbox.copy_of(job)?;
+        copy.follow(job, head)?;
         Ok(Self {
             mirror: job.mirror.clone(),
-            folder: job.folder.clone(),
+            folder: copy.path().into(),
             head: head.clone(),
             base: base.commit.clone(),
+            _copy: Some(copy),
         })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// The answer to `info/refs`.
@@ -78,7 +97,7 @@ impl Source {
         Ok([packet(format!("# service=git-{}\n", service.name())), FLUSH.into(), refs].concat())
     }
 
-    /// Reads one request from its standard input, and streams the answer.
+    /// Reads one request from its standard input, and streams the answer. This must outlive it.
     pub fn upload_pack(&self, version: Version) -> Result<Command> {
         self.command(&self.folder, Service::UploadPack, version, &[])
     }

@@ -38,7 +38,7 @@ impl Snapshot {
     ) -> Result<Vec<(Stored, String)>> {
         let text = mailbox::decode(text);
         let mails = mailbox::split(&text, policy.limits())?;
-        let (mut series, mut budget) = (self.series(policy, scope), Budget::new(policy.limits()));
+        let (mut series, mut budget) = (self.series(policy, scope)?, Budget::new(policy.limits()));
         let mut summaries = Vec::new();
         for (number, mail) in (1..).zip(&mails) {
             let in_mail = |error: Error| match mails.len() {

@@ -27,7 +27,7 @@ impl Snapshot {
             return Err(no_diff());
         }
         let everywhere = Folder::TOP;
-        let (mut series, mut budget) = (self.series(policy, &everywhere), Budget::new(policy.limits()));
+        let (mut series, mut budget) = (self.series(policy, &everywhere)?, Budget::new(policy.limits()));
         let top = top(&series)?;
         let apply = |draft: &mut Draft<'_>, sections: &Vec<section::Section<'_>>| {
             let mut applier = Applier::new(sections, top.clone(), &mut budget);

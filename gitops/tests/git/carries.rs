@@ -82,7 +82,7 @@ pub fn numbered() -> Fixture {
 fn a_refresh_keeps_both_changes_and_a_clone_can_pull_it() {
     let fixture = numbered();
     let mut moving = Moving::new(&fixture, "", &[edit("src/n.ts", "line 12", "job"), delete("src/b.ts")]);
-    fixture.sh(&format!("git clone -q '{}' ../clone", moving.job.folder.display()));
+    fixture.sh(&format!("git clone -q --no-local '{}' ../clone", moving.job.served().display()));
     let before = moving.job.head.clone();
     assert!(moving.after("echo new >docs/new.md").identical);
     assert_eq!(moving.job.sh("git log -1 --format=%P"), format!("{before} {}", moving.job.base.commit));
@@ -219,7 +219,7 @@ fn a_binary_conflict_says_how_to_get_each_version_however_often_the_target_moves
         assert!(moving.text("logo.png").contains(&format!("logo.png with ?snapshotId={earlier}")));
         let clone = format!(
             "git clone -q --no-local '{}' ../{version}; cd ../{version}",
-            moving.job.folder.display()
+            moving.job.served().display()
         );
         let got = fixture.sh(&format!("{clone}; grep -o 'git cat-file.*' logo.png | sh"));
         assert_eq!(got, format!("job\0{version}\0"));

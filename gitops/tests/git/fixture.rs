@@ -8,7 +8,10 @@ use std::{
     process::Command,
 };
 
-use anteroom_gitops::{Approved, Base, Git, JobRepo, Landing, Mirror, NewSnapshot, Snapshot, Target};
+use anteroom_gitops::{
+    Approved, Base, Git, JobRepo, Landing, Mirror, NewSnapshot, Snapshot, Target,
+    transport::{Inbox, Source},
+};
 use anteroom_hooks::Policy;
 use anteroom_schema::{Folder, ObjectId, RepoPath, Result, Timestamp, config::LandingConfig, recipe::Recipe};
 use serde_json::{Value, json};
@@ -122,12 +125,12 @@ impl Fixture {
         let base = self.base(mirror);
         let folder = TempDir::with_prefix_in("job", self.scratch.path()).unwrap().keep();
         let repo = JobRepo::at(mirror, &folder);
-        repo.create(&base.commit).unwrap();
         let (head, target) = (base.commit.clone(), mirror.target().clone());
         let (options, series) = Default::default();
         Job {
             fixture: self,
             repo,
+            inbox: Inbox::open(&folder.with_extension("inbox"), "false").unwrap(),
             folder,
             base,
             head,
@@ -152,6 +155,7 @@ pub struct Job<'a> {
     fixture: &'a Fixture,
     pub repo: JobRepo,
     pub folder: PathBuf,
+    inbox: Inbox,
     pub target: Target,
     pub base: Base,
     pub head: ObjectId,
@@ -176,7 +180,7 @@ impl Job<'_> {
     pub fn advance(&mut self, head: ObjectId) -> Result<()> {
         self.head = head;
         self.series.push((self.snapshot(), format!("Snapshot {}", self.series.len() + 1)));
-        self.repo.set_head(&self.head)
+        Ok(())
     }
 
     pub fn with(mut self, operations: &[Value]) -> Self {
@@ -205,9 +209,14 @@ impl Job<'_> {
         Ok(self.prepare("A change")?.commit()?.commit)
     }
 
-    /// Runs in the job's repository.
+    /// The job's repository as git serves it, at its head.
+    pub fn served(&self) -> PathBuf {
+        Source::of_job(&self.inbox, &self.repo, &self.base, &self.head).unwrap().folder().into()
+    }
+
+    /// Runs there.
     pub fn sh(&self, script: &str) -> String {
-        self.fixture.sh(&format!("cd '{}'\n{script}", self.folder.display()))
+        self.fixture.sh(&format!("cd '{}'\n{script}", self.served().display()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A patch's operations, and the snapshots that they make.
 
+use anteroom_gitops::JobRepo;
 use anteroom_schema::{
     Code, Digest,
     api::Encoding,
@@ -174,17 +175,28 @@ fn a_snapshot_lists_and_reads_its_files() {
 }
 
 #[test]
-fn a_job_is_repaired_from_its_row_and_sees_no_other_job() {
+fn a_job_is_a_sound_repository_and_sees_no_other_job() {
     let fixture = Fixture::new();
     let job = fixture.job("").with(&[create("mine.ts", "mine")]);
-    job.sh("rm -r refs HEAD; : >config; : >objects/info/alternates");
-    job.repo.create(&job.head).unwrap();
     assert_eq!(
-        job.sh("git fsck --strict; git clone -q . ../clone; cat ../clone/mine.ts ../clone/src/a.ts"),
+        job.sh(
+            "git fsck --strict; git clone -q --no-local . ../clone; cat ../clone/mine.ts ../clone/src/a.ts"
+        ),
         "minea"
     );
     let blob = job.sh("git rev-parse main:mine.ts").parse().unwrap();
     assert_eq!(fixture.job("").repo.blob(&blob).unwrap_err().code, Code::NotFound);
-    job.repo.remove().and_then(|()| job.repo.remove()).unwrap();
-    assert!(!job.folder.exists());
+}
+
+#[test]
+fn a_job_with_loose_objects_is_migrated() {
+    for init in ["", "--object-format=sha256"] {
+        let fixture = Fixture::with_options(init);
+        let job = fixture.job("").with(&[create("mine.ts", "mine")]);
+        let folder = job.folder.display();
+        job.sh(&format!("rm '{folder}/objects.log'; cp -r objects refs HEAD '{folder}'"));
+        (0..2).for_each(|_| JobRepo::migrate(&job.folder).unwrap());
+        assert_eq!(job.sh(&format!("ls '{folder}'")), "objects.log");
+        assert_eq!(job.snapshot().read(&path("mine.ts")).unwrap().content, "mine");
+    }
 }

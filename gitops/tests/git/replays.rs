@@ -21,7 +21,6 @@ fn replay(moving: &mut Moving, hidden: &[&str]) -> Carried {
     let mirror = Mirror::open(&fixture.at("../second"), moving.mirror.target()).unwrap();
     let (onto, folder) = (mirror.update(&policy, &|_| {}).unwrap(), fixture.at("../replayed"));
     let into = JobRepo::at(&mirror, &folder);
-    into.create(&onto.commit).unwrap();
     let carried = moving.job.snapshot().replay(&into, &onto, &policy, &moving.job.scope, NOTE).unwrap();
     fixture.sh(&format!("rm -r ../mirror '{}'", moving.job.folder.display()));
     (moving.job.repo, moving.job.folder, moving.job.base, moving.mirror) = (into, folder, onto, mirror);

@@ -91,12 +91,13 @@ fn a_gzipped_push_works_and_is_weighed_as_it_unpacks() {
 }
 
 #[test]
-fn a_jobs_ref_is_repaired_from_its_row() {
-    let site = Site::new();
+fn a_jobs_copy_is_made_again_from_its_row_and_its_log() {
+    let mut site = Site::new();
     let job = site.project.job();
     job.patch(json!([update("src/b.ts", "patched\n")])).ok();
-    let is_its_ref = |path: &PathBuf| path.ends_with(format!("{}/refs/heads/main", job.id));
-    fs::write(site.kept().into_iter().find(is_its_ref).unwrap(), "").unwrap();
+    fs::write(site.daemon.repository(&job).path.join("refs/heads/main"), "").unwrap();
+    assert_eq!(Work::of_job(&job).head(), job.head());
+    site.daemon.restart();
     assert_eq!(Work::of_job(&job).head(), job.head());
 }
 

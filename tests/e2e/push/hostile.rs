@@ -76,8 +76,8 @@ fn only_what_the_commits_reach_is_kept() {
     let said =
         wire::push(&job, &commit, &[&[wire::whole(&work, wire::COMMIT, &commit)], &trees[..]].concat());
     assert!(said.contains("ok refs/heads/main"), "{said}");
-    let is_kept =
-        |id: &str| site.kept().iter().any(|path| path.ends_with(format!("{}/{}", &id[..2], &id[2..])));
+    let kept = site.daemon.repository(&job).git(&["cat-file", "--batch-all-objects", "--batch-check"]);
+    let is_kept = |id: &str| kept.contains(id);
     assert!(is_kept(&source) && !is_kept(&stowaway));
 }
 

@@ -94,7 +94,7 @@ async fn upload_pack(
         .context("start git")?;
     let output = ReaderStream::with_capacity(git.stdout.take().expect("it is piped"), CHUNK_BYTES);
     Ok(Body::from_stream(output.inspect(move |_| {
-        let _lives_as_long_as_the_stream = &git;
+        let _lives_as_long_as_the_stream = (&git, &remote);
     })))
 }
 

@@ -90,10 +90,13 @@ impl Coordinator {
 
         let title = landed.requirement.lines().next().unwrap_or_default();
         let requirement = format!("Revert \"{title:.200}\"\n\nThis reverts commit {}.", landing.commit);
-        let opening =
-            Opening { requirement, scope: Some(landed.scope), reverts: Some(landed.id), topic: None };
+        let opening = Opening {
+            requirement,
+            scope: Some(landed.scope),
+            reverts: Some(landed.id),
+            ..Opening::default()
+        };
         let mut transition = self.open_job(caller, &tip, &tip.base, opening).await?;
-        self.commit(&mut transition).await?;
         let (onto, summary) = (tip.base.clone(), format!("Revert job {id}"));
         let invert = move |project: &Project, job: &JobRow, note: Note<'_>| {
             change.revert(&project.repository(&job.id), &onto, &project.policy, &job.scope, note)
@@ -127,9 +130,7 @@ impl Coordinator {
         let (old, onto) = (self.project_of(&transition.job).await?.head(&transition.job)?, tip.base.clone());
         let replay = move |project: &Project, job: &JobRow, note: Note<'_>| {
             project.mirror.fingerprint(&onto, &job.scope)?;
-            let fresh = project.repository(&job.id);
-            fresh.create(&onto.commit)?;
-            old.replay(&fresh, &onto, &project.policy, &job.scope, note)
+            old.replay(&project.repository(&job.id), &onto, &project.policy, &job.scope, note)
         };
         // The mirror's id keeps two replays in one second from being the same commit.
         let summary = format!("Replay onto the new mirror {}", tip.project.mirror_id);

@@ -1,4 +1,4 @@
-//! Opening a job. Its row comes before any file, so that a crash leaves a failed job and never an unknown folder.
+//! Opening a job. That takes one row and no file, so a crash leaves no unknown folder.
 
 use anteroom_gitops::Base;
 use anteroom_schema::{
@@ -29,6 +29,8 @@ pub(in crate::coordinator) struct Opening {
     pub scope: Option<Folder>,
     pub topic: Option<String>,
     pub reverts: Option<JobId>,
+    /// Whether it comes with commits, without which it is to fail.
+    pub is_pushed: bool,
 }
 
 impl Coordinator {
@@ -41,10 +43,10 @@ impl Coordinator {
         let tip = self.follow_target(name, branch.as_deref(), Fetch::First).await?;
         let opening = Opening { requirement: new.requirement, scope: new.scope, ..Opening::default() };
         let transition = self.open_job(caller, &tip, &tip.base, opening).await?;
-        self.finish(transition).await
+        Ok(self.show_job(transition.release()).await)
     }
 
-    /// Opens a job on `base`, one of the mirror's. Until the transition is committed, the job is `snapshotting`.
+    /// Opens a job on `base`, one of the mirror's. A pushed one is `snapshotting` until the next commit.
     pub(in crate::coordinator) async fn open_job(
         &self,
         caller: &Caller,
@@ -56,7 +58,7 @@ impl Coordinator {
             let detail = format!("this token is for job {only} alone");
             return Err(Error::new(Code::Forbidden, detail, "Make your change in that job."));
         }
-        let project = &tip.project;
+        let (project, is_pushed) = (&tip.project, opening.is_pushed);
         let job = new_job(caller, project, opening)?;
         let (mirror, scope, snapshot) =
             (project.mirror.clone(), job.scope.clone(), Commit::of_base(base, &project.mirror_id));
@@ -64,14 +66,19 @@ impl Coordinator {
             blocking(move || Ok(Head { fingerprint: mirror.fingerprint(&snapshot.base, &scope)?, snapshot }));
         let head = head.await?;
 
-        let mut transition = self.admit(caller, project, job).await?;
-        let (repository, first) = (project.repository(&transition.job.id), base.commit.clone());
-        if let Err(error) = blocking(move || repository.create(&first)).await {
-            self.abandon_creation(&mut transition, "its repository could not be written").await?;
-            return Err(error);
+        let _counting = self.owner_locks.exclusive(job.owner.clone()).await;
+        self.count_job(caller, project).await?;
+        let lock = self.job_locks.exclusive(Some(job.id.clone())).await;
+        let mut transition = Transition::new(job, Some(caller), lock);
+        transition.note(Operation::CreateJob, transition.job.requirement.clone());
+        if is_pushed {
+            self.commit(&mut transition).await?;
         }
         transition.advance(head, "The base".into());
         transition.step(Event::Created, "")?;
+        if !is_pushed {
+            self.commit(&mut transition).await?;
+        }
         Ok(transition)
     }
 
@@ -97,22 +104,22 @@ impl Coordinator {
         })
     }
 
-    /// Saves a new job's row, unless its owner has too many open.
-    async fn admit(&self, caller: &Caller, project: &Project, job: JobRow) -> Result<Transition> {
-        let _counting = self.owner_locks.exclusive(job.owner.clone()).await;
-        let limit = project.row.config.limits.open_jobs;
-        if caller.only_jobs_of().is_some()
-            && self.store.count_open_jobs(&job.project, Some(&job.owner)).await? >= limit
-        {
+    /// Refuses an author who has too many jobs open. The caller holds the owner's lock until the job is saved.
+    async fn count_job(&self, caller: &Caller, project: &Project) -> Result<()> {
+        let Some(owner) = caller.only_jobs_of() else { return Ok(()) };
+        let (limit, author) =
+            (project.row.config.limits.open_jobs, (owner.clone(), project.row.name.clone()));
+        let open = match self.most_open_jobs.get(&author).filter(|most| *most < limit) {
+            Some(most) => most,
+            None => self.store.count_open_jobs(&project.row.name, Some(owner)).await?,
+        };
+        if open >= limit {
             let detail =
                 format!("this author has as many open jobs as `limits.open_jobs` allows, which is {limit}");
             return Err(Error::new(Code::LimitReached, detail, "Discard the jobs that you no longer need."));
         }
-        let lock = self.job_locks.exclusive(Some(job.id.clone())).await;
-        let mut transition = Transition::new(job, Some(caller), lock);
-        transition.note(Operation::CreateJob, transition.job.requirement.clone());
-        self.commit(&mut transition).await?;
-        Ok(transition)
+        self.most_open_jobs.insert(author, open + 1);
+        Ok(())
     }
 }
 

@@ -109,7 +109,6 @@ impl Coordinator {
     }
 
     /// Adds to the timeline, and makes the last one the head. With a recipe, it is validated and built unasked.
-    /// The job's ref follows when the transition is committed.
     pub(in crate::coordinator) async fn add_snapshots(
         &self,
         transition: &mut Transition,
@@ -140,7 +139,6 @@ impl Coordinator {
             transition.step(if carries { Event::Carry } else { Event::Snapshot }, summary)?;
         }
         transition.job.packages = self.resolution_of(transition, &head).await?;
-        transition.writes.moved_ref = Some((project.repository(&transition.job.id), head.id.clone()));
         self.end_builds(transition, BuildStatus::Stale).await?;
 
         let marked = validation.violations.iter().filter(|it| it.code == ViolationCode::ConflictMarkers);

@@ -123,8 +123,13 @@ impl Coordinator {
         });
         let judged = judged.await?;
         let (scope, topic) = (wish.scope.clone(), wish.topic.clone());
-        let opening =
-            Opening { requirement: requirement(&judged.commits), scope, topic, ..Opening::default() };
+        let opening = Opening {
+            requirement: requirement(&judged.commits),
+            scope,
+            topic,
+            is_pushed: true,
+            ..Opening::default()
+        };
         let transition = self.open_job(caller, &tip, &judged.commits[0].base, opening).await?;
         let id = transition.job.id.clone();
         match self.keep(transition, &tip.project, judged).await {

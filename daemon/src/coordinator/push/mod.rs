@@ -67,10 +67,10 @@ impl Coordinator {
                     return Err(Error::new(Code::NotFound, detail, "Only an admin can fetch it now."));
                 }
                 let project = self.project_of(&transition.job).await?;
-                let repository = project.repository(id);
-                // The lock goes along, so that a caller who hangs up cannot leave the repair without it.
-                let repair = move || (Source::of_job(&repository, &head.base, &head.id), transition).0;
-                (blocking(repair).await?, project)
+                let (inbox, repository) = (self.inbox().clone(), project.repository(id));
+                // The lock goes along, so that a caller who hangs up cannot leave the copying without it.
+                let copy = move || (Source::of_job(&inbox, &repository, &head.base, &head.id), transition).0;
+                (blocking(copy).await?, project)
             }
         };
         let (limits, branch) = (project.row.config.limits.clone(), project.mirror.target().branch().into());
