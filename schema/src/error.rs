@@ -61,6 +61,7 @@ pub enum Code {
     NoSandbox,
     Unavailable,
     StorageFull,
+    StorageUnavailable,
 }
 
 impl Code {
@@ -80,7 +81,7 @@ impl Code {
             EditMismatch | EmptyChange | InvalidConfig | InvalidRepository | InvalidRequest
             | LimitReached | PolicyViolation | Unsupported | WrongConfirmation => 422,
             Internal => 500,
-            NoSandbox | Unavailable => 503,
+            NoSandbox | Unavailable | StorageUnavailable => 503,
             StorageFull => 507,
         }
     }

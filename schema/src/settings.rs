@@ -15,6 +15,14 @@ pub struct Settings {
     pub public_url: Option<String>,
     /// The same for previews: `https://*.DOMAIN` gives each an origin; without the `*.`, each gets a path.
     pub preview_url: Option<String>,
+    /// PostgreSQL, in place of the data folder's SQLite file.
+    pub database_url: Option<Secret>,
+    /// An S3 bucket, in place of the data folder's `artifacts`.
+    pub s3_url: Option<Secret>,
+    /// Time that a daemon may stay silent before PostgreSQL gives its lock to a standby.
+    pub failover_seconds: NonZeroU32,
+    /// Time that running builds have to finish after SIGTERM.
+    pub drain_seconds: u32,
     /// Size of a request's body.
     pub request_body_bytes: NonZeroU32,
     /// Time that a worker may stay silent before its builds expire.
@@ -29,6 +37,16 @@ pub struct Settings {
     pub model_seconds: NonZeroU32,
 }
 
+/// Text that must not reach a log.
+#[derive(Clone, Deserialize)]
+pub struct Secret(pub String);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("(secret)")
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         let positive = |value| NonZeroU32::new(value).expect("defaults are not zero");
@@ -37,6 +55,10 @@ impl Default for Settings {
             preview_listen: ([127, 0, 0, 1], 7421).into(),
             public_url: None,
             preview_url: None,
+            database_url: None,
+            s3_url: None,
+            failover_seconds: positive(30),
+            drain_seconds: 20,
             request_body_bytes: positive(32 << 20),
             lease_seconds: positive(30),
             live_servers: positive(10),

@@ -10,7 +10,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::scratch;
+use crate::{POSTGRES, S3, is_cluster_pass, scratch};
 
 /// Whom tests become when they run as root and need an ordinary user. No account has to exist.
 pub const ORDINARY_USER: u32 = 54321;
@@ -43,10 +43,11 @@ impl Default for Installation {
             env: Vec::new(),
             user: None,
         };
-        installation
+        let installation = installation
             .env("ANTEROOM_CACHE", cache)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env("USER", "operator")
+            .env("USER", "operator");
+        if is_cluster_pass() { installation.on_engines() } else { installation.embedded() }
     }
 }
 
@@ -54,6 +55,22 @@ impl Installation {
     pub fn env(mut self, name: &str, value: impl AsRef<Path>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// Keeps its state in PostgreSQL and its artifacts in S3, in either pass.
+    pub fn on_engines(self) -> Self {
+        self.env("ANTEROOM_DATABASE_URL", POSTGRES.new_schema(POSTGRES.port))
+            .env("ANTEROOM_S3_URL", S3.new_prefix(S3.port))
+    }
+
+    /// Keeps both in its data folder, in either pass. A test that calls this says why.
+    pub fn embedded(self) -> Self {
+        self.env("ANTEROOM_DATABASE_URL", "").env("ANTEROOM_S3_URL", "")
+    }
+
+    /// The value that its commands are given.
+    pub fn variable(&self, name: &str) -> &str {
+        self.env.iter().rfind(|(known, _)| known == name).map_or("", |(_, value)| value.to_str().unwrap())
     }
 
     /// Writes the daemon's `config.toml`.

@@ -2,6 +2,7 @@
 
 mod api;
 mod daemon;
+mod engines;
 mod installation;
 mod job;
 mod provider;
@@ -18,7 +19,7 @@ pub use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-pub use self::{api::*, daemon::*, installation::*, job::*, provider::*, repo::*, tab::*};
+pub use self::{api::*, daemon::*, engines::*, installation::*, job::*, provider::*, repo::*, tab::*};
 
 /// Long enough for a first install on a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(240);

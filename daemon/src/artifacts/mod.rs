@@ -1,6 +1,7 @@
 //! The artifact store. Files, and the indexes that list them, are immutable and named by their SHA-256.
 
 mod archive;
+mod bucket;
 
 use std::{ops::Range, path::Path, sync::Arc};
 
@@ -33,11 +34,15 @@ impl Artifacts {
     pub fn open(folder: &Path) -> Result<Self> {
         std::fs::create_dir_all(folder).context("create the artifact folder")?;
         let store = LocalFileSystem::new_with_prefix(folder).context("open the artifact folder")?;
-        Ok(Self {
-            store: Arc::new(store.with_fsync(true)),
-            small_files: Cache::with_weighter(64, CACHE_BYTES, BySize),
-            indexes: Cache::new(64),
-        })
+        Ok(Self::over(Arc::new(store.with_fsync(true))))
+    }
+
+    pub fn in_bucket(url: &str, environment: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        bucket::open(url, environment).map(Self::over)
+    }
+
+    fn over(store: Arc<dyn ObjectStore>) -> Self {
+        Self { store, small_files: Cache::with_weighter(64, CACHE_BYTES, BySize), indexes: Cache::new(64) }
     }
 
     pub async fn missing(&self, files: Vec<Digest>) -> Result<Vec<Digest>> {
@@ -45,7 +50,7 @@ impl Artifacts {
             match self.store.head(&location(&digest)).await {
                 Ok(_) => Ok(None),
                 Err(object_store::Error::NotFound { .. }) => Ok(Some(digest)),
-                Err(error) => Err(error).context("look up an artifact's file"),
+                Err(error) => Err(error).stored("look up an artifact's file"),
             }
         });
         Ok(checks.buffered(16).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
@@ -55,7 +60,7 @@ impl Artifacts {
     pub async fn put_file(&self, file: &ArtifactFile, content: impl AsyncRead + Unpin) -> Result<()> {
         let mut writer = BufWriter::new(self.store.clone(), location(&file.digest)).with_max_concurrency(2);
         match copy_checked(file, content, &mut writer).await {
-            Ok(()) => writer.shutdown().await.context("store an artifact's file"),
+            Ok(()) => writer.shutdown().await.stored("store an artifact's file"),
             Err(error) => {
                 let _ = writer.abort().await;
                 Err(error)
@@ -66,7 +71,7 @@ impl Artifacts {
     pub async fn put_index(&self, artifact: Artifact) -> Result<Digest> {
         let json = serde_json::to_vec(&artifact).context("encode an artifact's index")?;
         let digest = Digest::of(&json);
-        self.store.put(&location(&digest), json.into()).await.context("store an artifact's index")?;
+        self.store.put(&location(&digest), json.into()).await.stored("store an artifact's index")?;
         self.indexes.insert(digest.clone(), Arc::new(artifact));
         Ok(digest)
     }
@@ -81,7 +86,7 @@ impl Artifacts {
         if file.size > SMALL_FILE {
             let options = GetOptions::new().with_range(Some(range));
             let found =
-                self.store.get_opts(&location(&file.digest), options).await.context("read an artifact")?;
+                self.store.get_opts(&location(&file.digest), options).await.stored("read an artifact")?;
             return Ok(Body::from_stream(found.into_stream()));
         }
         let bytes = self.small_files.get_or_insert_async(&file.digest, self.whole(&file.digest)).await?;
@@ -95,7 +100,7 @@ impl Artifacts {
     }
 
     async fn whole(&self, digest: &Digest) -> Result<Bytes> {
-        async { self.store.get(&location(digest)).await?.bytes().await }.await.context("read an artifact")
+        async { self.store.get(&location(digest)).await?.bytes().await }.await.stored("read an artifact")
     }
 }
 
@@ -109,7 +114,7 @@ async fn copy_checked(
     let mut chunk = Vec::with_capacity(64 * 1024);
     while content.read_buf(&mut chunk).await.context("receive an artifact's file")? > 0 {
         hasher.update(&chunk);
-        writer.write_all(&chunk).await.context("store an artifact's file")?;
+        writer.write_all(&chunk).await.stored("store an artifact's file")?;
         chunk.clear();
     }
     if content.limit() == 0 && Digest::from(hasher) == file.digest {
@@ -120,6 +125,23 @@ async fn copy_checked(
         format!("the upload of {} has other content", file.digest),
         "Build again.",
     ))
+}
+
+/// `context` for a call on the store, which tells a server's trouble apart.
+trait Stored<T> {
+    fn stored(self, action: &str) -> Result<T>;
+}
+
+impl<T, E: std::error::Error + Send + Sync + 'static> Stored<T> for Result<T, E> {
+    fn stored(self, action: &str) -> Result<T> {
+        let Some(cause) = self.as_ref().err().and_then(|error| bucket::cause(error)) else {
+            return self.context(action);
+        };
+        // The cause names hosts.
+        tracing::warn!(cause, "the S3 store failed: could not {action}");
+        let hint = "Try again shortly. If it lasts, tell the operator: the daemon's log gives the cause.";
+        Err(Error::new(Code::StorageUnavailable, "the daemon cannot use its artifact store", hint))
+    }
 }
 
 fn location(digest: &Digest) -> path::Path {

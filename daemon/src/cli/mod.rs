@@ -16,6 +16,7 @@ mod project;
 mod releases;
 mod review;
 mod run;
+mod storage;
 mod token;
 mod up;
 mod worker;

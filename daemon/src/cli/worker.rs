@@ -7,7 +7,7 @@ use anteroom_schema::{Context as _, Result};
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, output::start_logging, up::stop_on_signal};
+use super::{Context, output::start_logging, storage, up::stop_on_signal};
 use crate::data::{Contact, DataFolder};
 
 #[derive(Args)]
@@ -56,7 +56,11 @@ pub async fn supervise(data: DataFolder, contact: Contact, stop: CancellationTok
 
 async fn run_local(data: &DataFolder, contact: &Contact, stop: &CancellationToken) -> Result<String> {
     // This link names the running program even after an upgrade has replaced its file.
-    let mut child = tokio::process::Command::new("/proc/self/exe")
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    for name in storage::SECRET_VARIABLES {
+        command.env_remove(name);
+    }
+    let mut child = command
         .arg0("anteroom")
         .args(["worker", "--supervised"])
         .env("ANTEROOM_DATA", data.path())

@@ -4,6 +4,8 @@
 mod audit;
 mod builds;
 mod credentials;
+mod database;
+mod failure;
 mod jobs;
 mod projects;
 mod releases;
@@ -12,8 +14,7 @@ mod snapshots;
 mod statement;
 mod turns;
 mod webhooks;
-
-use std::path::Path;
+mod writer;
 
 use anteroom_schema::{
     Code, Context, Error, Result,
@@ -21,84 +22,102 @@ use anteroom_schema::{
 };
 use serde::de::DeserializeOwned;
 use sqlx::{
-    AnyPool, ConnectOptions, Executor, Row, SqlSafeStr,
-    any::AnyPoolOptions,
+    AnyPool, Row, SqlSafeStr,
+    any::AnyRow,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
-    sqlite::SqliteConnectOptions,
 };
-use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    builds::*, credentials::*, jobs::*, projects::*, releases::*, review::*, snapshots::*,
-    statement::Statement, turns::*, webhooks::*,
+    builds::*,
+    credentials::*,
+    database::{Claim, Database},
+    jobs::*,
+    projects::*,
+    releases::*,
+    review::*,
+    snapshots::*,
+    statement::Statement,
+    turns::*,
+    webhooks::*,
+};
+use self::{
+    failure::{failure, is_outage, outage, within},
+    writer::Writer,
 };
 
 /// A released migration is never edited, and a record that one has stored must stay readable.
 const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "initial", include_str!("../../migrations/0001_initial.sql"))];
 
 pub struct Store {
-    pool: AnyPool,
-    /// The last `seq` given out. Writers take turns on it, so no reader sees a later row before an earlier one.
-    last_seq: Mutex<i64>,
+    database: Database,
+    readers: AnyPool,
+    writer: Writer,
 }
 
 impl Store {
-    pub async fn open(file: &Path) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let url = SqliteConnectOptions::new().filename(file).create_if_missing(true).to_url_lossy();
-        let pool = AnyPoolOptions::new()
-            .max_connections(4)
-            .test_before_acquire(false)
-            .after_connect(|connection, _| {
-                let durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-                Box::pin(async move { connection.execute(durable).await.map(drop) })
-            })
-            .connect(url.as_str())
-            .await
-            .context(format_args!("open the database {}", file.display()))?;
-        migrate(&pool).await?;
-        let last_seq =
-            sqlx::query_scalar("SELECT last FROM sequence").fetch_one(&pool).await.map_err(failure)?;
-        Ok(Self { pool, last_seq: Mutex::new(last_seq) })
+    pub async fn open(file: &std::path::Path) -> Result<Self> {
+        let database = Database::sqlite(file)?;
+        let claim = database.claim().await?.expect("a file has no lock of its own");
+        Self::claimed(database, claim).await
     }
 
-    /// Runs the statements as one transaction, which is on disk when this returns.
+    /// Brings the tables up to date.
+    pub async fn claimed(database: Database, mut claim: Claim) -> Result<Self> {
+        migrate(&mut claim).await?;
+        let writer = Writer::start(claim, database.patience()).await?;
+        Ok(Self { readers: database.readers(), database, writer })
+    }
+
+    /// Runs the statements as one transaction, which is on disk when this returns. After an error nothing of it
+    /// is saved, unless the store is `lost` too: then only the next daemon to open it can tell.
     pub async fn commit(&self, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
-        let mut last_seq = self.last_seq.lock().await;
-        let mut transaction = self.pool.begin().await.map_err(failure)?;
-        for statement in statements {
-            *last_seq += 1;
-            statement.query(*last_seq).execute(&mut *transaction).await.map_err(failure)?;
-        }
-        let keep_seq = sqlx::query("UPDATE sequence SET last = $1").bind(*last_seq);
-        keep_seq.execute(&mut *transaction).await.map_err(failure)?;
-        transaction.commit().await.map_err(failure)
+        self.writer.commit(statements.into_iter().collect()).await
     }
 
     /// The `seq` that everything committed from now on will lie after.
     pub async fn last_seq(&self) -> i64 {
-        *self.last_seq.lock().await
+        self.writer.last_seq()
+    }
+
+    /// Cancelled when the database's lock is gone. The store then neither reads nor writes, for good.
+    pub fn lost(&self) -> &CancellationToken {
+        &self.writer.lost
     }
 
     /// For a statement that selects `record`.
     async fn all<T: DeserializeOwned>(&self, statement: Statement) -> Result<Vec<T>> {
-        let rows = statement.query(0).fetch_all(&self.pool).await.map_err(failure)?;
-        rows.iter().map(record).collect()
+        self.rows(statement).await?.iter().map(record).collect()
     }
 
+    /// The same, where it selects one at most.
     async fn first<T: DeserializeOwned>(&self, statement: Statement) -> Result<Option<T>> {
-        statement.query(0).fetch_optional(&self.pool).await.map_err(failure)?.as_ref().map(record).transpose()
+        self.rows(statement).await?.first().map(record).transpose()
     }
 
     /// For a statement that selects `record, seq`.
     async fn numbered<T: DeserializeOwned>(&self, statement: Statement) -> Result<Vec<(i64, T)>> {
-        let rows = statement.query(0).fetch_all(&self.pool).await.map_err(failure)?;
+        let rows = self.rows(statement).await?;
         rows.iter().map(|row| Ok((row.try_get(1).map_err(failure)?, record(row)?))).collect()
     }
 
     async fn count(&self, statement: Statement) -> Result<u64> {
-        let row = statement.query(0).fetch_one(&self.pool).await.map_err(failure)?;
-        row.try_get(0).map(i64::unsigned_abs).map_err(failure)
+        self.rows(statement).await?[0].try_get(0).map(i64::unsigned_abs).map_err(failure)
+    }
+
+    async fn rows(&self, statement: Statement) -> Result<Vec<AnyRow>> {
+        let read = async {
+            // A firewall or a server may end a connection that idles, and only its next use shows that.
+            for _ in 0..if self.database.is_shared() { self.readers.size() } else { 0 } {
+                match statement.clone().query(0).fetch_all(&self.readers).await {
+                    Err(cause) if is_outage(&cause) => (),
+                    rows => return rows,
+                }
+            }
+            statement.query(0).fetch_all(&self.readers).await
+        };
+        let read = self.lost().run_until_cancelled(within(self.database.patience(), read));
+        read.await.ok_or_else(outage)?.map_err(failure)
     }
 
     /// For a statement that selects `record, seq` and ends with a `WHERE` clause.
@@ -128,11 +147,12 @@ enum Order {
     NewestFirst,
 }
 
-async fn migrate(pool: &AnyPool) -> Result<()> {
+async fn migrate(Claim(connection): &mut Claim) -> Result<()> {
     let migrations = MIGRATIONS.iter().map(|&(version, name, sql)| {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
     });
-    match Migrator::with_migrations(migrations.collect()).run(pool).await {
+    // The claim is the lock already.
+    match Migrator::with_migrations(migrations.collect()).set_locking(false).run(connection).await {
         Err(MigrateError::VersionMissing(version)) => Err(Error::new(
             Code::Unsupported,
             format!("the data folder has format {version}, which a newer Anteroom wrote"),
@@ -142,15 +162,6 @@ async fn migrate(pool: &AnyPool) -> Result<()> {
     }
 }
 
-fn record<T: DeserializeOwned>(row: &sqlx::any::AnyRow) -> Result<T> {
+fn record<T: DeserializeOwned>(row: &AnyRow) -> Result<T> {
     serde_json::from_str(&row.try_get::<String, _>(0).map_err(failure)?).context("read a database record")
-}
-
-fn failure(error: sqlx::Error) -> Error {
-    const SQLITE_FULL: &str = "13";
-    let detail = format!("the database failed: {error}");
-    match error.as_database_error().and_then(|error| error.code()).as_deref() {
-        Some(SQLITE_FULL) => Error::storage_full(detail),
-        _ => Error::internal(detail),
-    }
 }

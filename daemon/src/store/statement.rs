@@ -6,12 +6,14 @@ use serde::Serialize;
 use sqlx::{Any, AssertSqlSafe, any::AnyArguments, query::Query};
 
 /// Its text is made of `&'static str` alone, so no caller's text can become SQL.
+#[derive(Clone)]
 #[must_use = "a statement does nothing until it is committed"]
 pub struct Statement {
     sql: String,
     parameters: Vec<Parameter>,
 }
 
+#[derive(Clone)]
 pub(super) enum Parameter {
     Text(Option<String>),
     Number(i64),
@@ -78,6 +80,8 @@ impl Statement {
     pub(super) fn query(self, seq: i64) -> Query<'static, Any, AnyArguments> {
         let query = sqlx::query(AssertSqlSafe(self.sql));
         self.parameters.into_iter().fold(query, |query, parameter| match parameter {
+            // PostgreSQL's text cannot hold a NUL. Records spell it out as JSON, so only a search can bring one.
+            Parameter::Text(Some(text)) if text.contains('\0') => query.bind(text.replace('\0', "\u{fffd}")),
             Parameter::Text(text) => query.bind(text),
             Parameter::Number(number) => query.bind(number),
             Parameter::Seq => query.bind(seq),
