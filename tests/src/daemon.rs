@@ -14,7 +14,7 @@ use std::{
 use nix::{sys::signal::Signal, unistd::Pid};
 use serde_json::{Value, json};
 
-use crate::{Api, Installation, Job, Project, Reply, Repo, http, text};
+use crate::{Api, Installation, Job, Project, Reply, Repo, http, is_cluster_pass, text};
 
 pub struct Daemon {
     pub url: String,
@@ -22,6 +22,8 @@ pub struct Daemon {
     pub preview_addr: String,
     pub admin: Api,
     pub process: Process,
+    /// In the cluster pass, the worker beside the local one.
+    second_worker: Option<Process>,
     arguments: Vec<String>,
     projects: AtomicU32,
     installation: Installation,
@@ -46,6 +48,14 @@ impl Daemon {
         (self.process, self.url, self.login_url, self.preview_addr) =
             self.installation.launch(&self.arguments);
         *self.admin.url.lock().unwrap() = self.url.clone();
+        self.start_second_worker();
+    }
+
+    fn start_second_worker(&mut self) {
+        let is_on_engines = !self.variable("ANTEROOM_DATABASE_URL").is_empty();
+        if is_cluster_pass() && is_on_engines && !self.arguments.contains(&"--no-worker".into()) {
+            self.second_worker = Some(Process::start(&mut self.worker()));
+        }
     }
 
     pub fn token(&self, role: &str, project: Option<&str>) -> Api {
@@ -117,16 +127,19 @@ impl Installation {
         let (process, url, login_url, preview_addr) = self.launch(&arguments);
         let token = self.run(&["token", "create", "--role", "admin", "--name", "admin"]).ok();
         let admin = Api { token, url: Arc::new(url.clone().into()), http: http().build().unwrap() };
-        Daemon {
+        let mut daemon = Daemon {
             url,
             login_url,
             preview_addr,
             admin,
             process,
+            second_worker: None,
             arguments,
             projects: 0.into(),
             installation: self,
-        }
+        };
+        daemon.start_second_worker();
+        daemon
     }
 
     /// All that the daemon and its workers wrote to stderr.

@@ -25,13 +25,14 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{
     Context, git,
     output::{note, start_logging},
-    project, variable, worker,
+    project, storage, variable, worker,
 };
 use crate::{
     api,
     client::Client,
     coordinator::Coordinator,
     data::{Contact, DataFolder},
+    store::Store,
 };
 
 #[derive(Args)]
@@ -119,6 +120,7 @@ impl Daemon {
         start_logging();
         let data = context.data()?;
         let (settings, model) = (data.settings()?, super::model().await?);
+        let database = storage::database(&data, &settings)?;
         // The likeliest holder of the ports is a daemon on the same folder, and that is the better thing to say.
         let held = data.path().exists().then(|| data.lock()).transpose()?;
         let (admin, admin_address) = bind(self.listen.unwrap_or(settings.listen), "--listen").await?;
@@ -137,8 +139,21 @@ impl Daemon {
 
         let stop = stop_on_signal()?;
         let url = origins.local_url().to_owned();
-        let coordinator =
-            Coordinator::start(data.clone(), settings, git(), origins.clone(), stop.clone()).await?;
+        let artifacts = storage::artifacts(&data, &settings)?;
+        let claim = database.claim().await?.ok_or_else(|| {
+            Error::new(Code::InUse, format!("another daemon holds {database}"), "Stop it first.")
+        })?;
+        let store = Store::open(database, claim).await?;
+        let coordinator = Coordinator::start(
+            data.clone(),
+            settings,
+            store,
+            artifacts,
+            git(),
+            origins.clone(),
+            stop.clone(),
+        )
+        .await?;
         let contact = |role, name| Contact { url: url.clone(), token: coordinator.local_token(role, name) };
         let operator = contact(Role::Admin, variable("USER").unwrap_or("operator".into()));
         coordinator.resume().await?;

@@ -79,16 +79,16 @@ impl Coordinator {
     pub async fn start(
         data: DataFolder,
         settings: Settings,
+        store: Store,
+        artifacts: Artifacts,
         git: Git,
         origins: Origins,
         stop: CancellationToken,
     ) -> Result<Arc<Self>> {
-        let store = Store::open(&data.database()).await?;
         let folder = data.clone();
         blocking(move || folder.jobs().try_for_each(|job| JobRepo::migrate(&job))).await?;
         let coordinator = Arc::new(Self {
             preview_links: PreviewLinks::new(&store.key("previews", random()).await?, origins.clone()),
-            artifacts: Artifacts::open(&data.artifacts())?,
             tokens: Tokens::new(store.all_tokens().await?),
             approval_locks: Locks::default(),
             project_locks: Locks::default(),
@@ -112,6 +112,7 @@ impl Coordinator {
             origins,
             git,
             store,
+            artifacts,
             stop,
         });
         for job in coordinator.store.unsettled_jobs().await? {

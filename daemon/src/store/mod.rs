@@ -56,14 +56,8 @@ pub struct Store {
 }
 
 impl Store {
-    pub async fn open(file: &std::path::Path) -> Result<Self> {
-        let database = Database::sqlite(file)?;
-        let claim = database.claim().await?.expect("a file has no lock of its own");
-        Self::claimed(database, claim).await
-    }
-
     /// Brings the tables up to date.
-    pub async fn claimed(database: Database, mut claim: Claim) -> Result<Self> {
+    pub async fn open(database: Database, mut claim: Claim) -> Result<Self> {
         migrate(&mut claim).await?;
         let writer = Writer::start(claim, database.patience()).await?;
         Ok(Self { readers: database.readers(), database, writer })
