@@ -8,10 +8,12 @@ mod media_type;
 mod origins;
 mod refusal;
 mod server;
+mod traffic;
 
 pub use self::{
-    admin::{Login, Sessions, serve_admin},
+    admin::{Login, REQUEST_LOG, Readiness, Sessions, health_routes, serve_admin},
     gateway::{Backend, Content, PreviewLinks, PreviewLog, Previews, Server, Site, serve_previews},
     origins::Origins,
     refusal::{problem, text_problem},
+    traffic::{CurrentRequest, Traffic},
 };

@@ -14,6 +14,7 @@ pub enum Role {
     Reviewer,
     Admin,
     Worker,
+    Monitor,
 }
 
 /// Whoever a token or a login stands for.
@@ -140,15 +141,16 @@ operations! {
     RevokeToken: Admin,
 
     ConnectWorker: Worker,
+    GetMetrics: Monitor,
 }
 
 impl Role {
-    /// An admin is a reviewer and a reviewer is an author. A worker is nothing else, and nobody else is one.
+    /// An admin is a reviewer and a monitor, and a reviewer is an author. A worker is nothing else, and nobody else is one.
     pub fn includes(self, other: Role) -> bool {
         self == other
             || matches!(
                 (self, other),
-                (Self::Admin, Self::Reviewer | Self::Author) | (Self::Reviewer, Self::Author)
+                (Self::Admin, Self::Reviewer | Self::Author | Self::Monitor) | (Self::Reviewer, Self::Author)
             )
     }
 }

@@ -30,7 +30,9 @@ pub enum Code {
     Forbidden,
     NotFound,
     MethodNotAllowed,
+    RequestTimeout,
     TooLarge,
+    TooManyRequests,
     UnsupportedMediaType,
     UnknownHost,
 
@@ -73,6 +75,7 @@ impl Code {
             Forbidden => 403,
             NotFound => 404,
             MethodNotAllowed => 405,
+            RequestTimeout => 408,
             AlreadyExists | BuildsFailed | BuildsPending | HashMismatch | InUse | LeaseLost | NoPreview
             | StaleSnapshot | TargetBusy | TargetChanged | TargetDirty | WrongStage => 409,
             TooLarge => 413,
@@ -80,6 +83,7 @@ impl Code {
             UnknownHost => 421,
             EditMismatch | EmptyChange | InvalidConfig | InvalidRepository | InvalidRequest
             | LimitReached | PolicyViolation | Unsupported | WrongConfirmation => 422,
+            TooManyRequests => 429,
             Internal => 500,
             NoSandbox | Unavailable | StorageUnavailable => 503,
             StorageFull => 507,

@@ -4,6 +4,8 @@ use std::{net::SocketAddr, num::NonZeroU32};
 
 use serde::Deserialize;
 
+use crate::network::Network;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -25,6 +27,22 @@ pub struct Settings {
     pub drain_seconds: u32,
     /// Size of a request's body.
     pub request_body_bytes: NonZeroU32,
+    /// Requests of one token.
+    pub token_requests_per_minute: NonZeroU32,
+    /// Requests from one address to the admin origin.
+    pub address_requests_per_minute: NonZeroU32,
+    /// Requests from one address to the gateway.
+    pub preview_requests_per_minute: NonZeroU32,
+    /// Open connections of each listener.
+    pub connections: NonZeroU32,
+    /// Those of one address.
+    pub address_connections: NonZeroU32,
+    /// Time that a client may keep the daemon waiting.
+    pub slow_client_seconds: NonZeroU32,
+    /// Who may say whom a request is from.
+    pub trusted_proxies: Vec<Network>,
+    /// Clones and fetches that git serves at once.
+    pub concurrent_fetches: NonZeroU32,
     /// Time that a worker may stay silent before its builds expire.
     pub lease_seconds: NonZeroU32,
     /// Servers that run at once, dev servers included.
@@ -60,6 +78,16 @@ impl Default for Settings {
             failover_seconds: positive(30),
             drain_seconds: 20,
             request_body_bytes: positive(32 << 20),
+            token_requests_per_minute: positive(300_000),
+            address_requests_per_minute: positive(1_200_000),
+            preview_requests_per_minute: positive(12_000_000),
+            connections: positive(10_000),
+            address_connections: positive(1000),
+            slow_client_seconds: positive(60),
+            trusted_proxies: ["127.0.0.0/8", "::1/128"]
+                .map(|range| Network(range.parse().expect("a range")))
+                .into(),
+            concurrent_fetches: positive(16),
             lease_seconds: positive(30),
             live_servers: positive(10),
             login_link_seconds: positive(3600),

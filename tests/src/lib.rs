@@ -5,9 +5,11 @@ mod daemon;
 mod engines;
 mod installation;
 mod job;
+mod metrics;
 mod provider;
 mod repo;
 mod tab;
+mod wire;
 
 use std::{
     os::unix::fs::PermissionsExt,
@@ -19,7 +21,9 @@ pub use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-pub use self::{api::*, daemon::*, engines::*, installation::*, job::*, provider::*, repo::*, tab::*};
+pub use self::{
+    api::*, daemon::*, engines::*, installation::*, job::*, provider::*, repo::*, tab::*, wire::*,
+};
 
 /// Long enough for a first install on a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(240);

@@ -1,17 +1,16 @@
 //! Reads a request's parts, refusing bad ones in the one error shape.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anteroom_schema::{Code, Error};
 use axum::{
-    body::BodyDataStream,
+    body::to_bytes,
     extract::{FromRequest, FromRequestParts, Request},
     http::{header, request::Parts},
 };
-use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
-use super::{DIFF_TYPE, MAILBOX_TYPE, Refusal};
+use super::{DIFF_TYPE, MAILBOX_TYPE, Refusal, body};
 use crate::{coordinator::Coordinator, parse};
 
 /// A JSON body. An empty one reads as `{}`.
@@ -39,14 +38,13 @@ impl Raw {
 impl FromRequest<Arc<Coordinator>> for Raw {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, coordinator: &Arc<Coordinator>) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &Arc<Coordinator>) -> Result<Self, Refusal> {
         let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let media_type =
             content_type.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_lowercase();
-        Ok(Self {
-            media_type,
-            bytes: read(request, coordinator.settings.request_body_bytes.get() as usize).await?,
-        })
+        // The guard has received it, within its limits.
+        let bytes = to_bytes(request.into_body(), usize::MAX).await.map_err(body::broken)?;
+        Ok(Self { media_type, bytes: bytes.into() })
     }
 }
 
@@ -56,42 +54,6 @@ impl<T: DeserializeOwned> FromRequest<Arc<Coordinator>> for Body<T> {
     async fn from_request(request: Request, coordinator: &Arc<Coordinator>) -> Result<Self, Refusal> {
         Ok(Self(Raw::from_request(request, coordinator).await?.json()?))
     }
-}
-
-async fn read(request: Request, limit: usize) -> Result<Vec<u8>, Error> {
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    let waits_for_permission = request.headers().contains_key(header::EXPECT);
-    let mut chunks = request.into_body().into_data_stream();
-    let too_large = |rest: Option<BodyDataStream>| {
-        rest.into_iter().for_each(discard);
-        let detail = format!("the request's body is larger than `request_body_bytes`, which is {limit}");
-        Error::new(Code::TooLarge, detail, "Send the change as several smaller patches.")
-    };
-    if declared.is_some_and(|length: usize| length > limit) {
-        return Err(too_large((!waits_for_permission).then_some(chunks)));
-    }
-    let mut bytes = Vec::new();
-    while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|error| {
-            Error::new(
-                Code::MalformedRequest,
-                format!("the request's body broke off: {error}"),
-                "Send it again.",
-            )
-        })?;
-        if bytes.len() + chunk.len() > limit {
-            return Err(too_large(Some(chunks)));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
-}
-
-/// Most clients read no answer until they have sent everything; hanging up would show them only a reset.
-fn discard(rest: BodyDataStream) {
-    let until_broken = rest.take_while(|chunk| std::future::ready(chunk.is_ok()));
-    tokio::spawn(tokio::time::timeout(Duration::from_secs(5), until_broken.count()));
 }
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {

@@ -1,11 +1,13 @@
 //! REST: a thin adapter over the coordinator. A handler's name is its operation's name in the table of who may
 //! call what, so no route can exist without a row there.
 
+pub mod body;
 mod builds;
 mod diffs;
 mod extract;
 mod git;
 mod jobs;
+mod metrics;
 mod previews;
 mod projects;
 mod releases;
@@ -29,7 +31,7 @@ use axum::{
     http::{Method, Uri},
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::any,
+    routing::{any, get},
 };
 use utoipa::{
     OpenApi,
@@ -99,6 +101,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
         .nest(PREFIX, router)
         .merge(git::router())
         .route("/mcp", any(mcp::over_http))
+        .route("/metrics", get(metrics::get_metrics))
         .fallback(no_route)
         .with_state(coordinator)
 }
@@ -142,7 +145,9 @@ async fn guard(
     });
     let dry_run = operation == Operation::ConfigureProject && request.uri().query() == Some("dryRun=true");
     let writes = !request.method().is_safe() && !dry_run;
+    let daemon = Arc::clone(&coordinator);
     let handle = async move {
+        let (request, _room) = body::receive(request, &daemon).await?;
         let mut response = next.run(request).await;
         response.extensions_mut().remove::<Error>().map_or(Ok(response), Err)
     };

@@ -10,6 +10,8 @@ mod diff;
 mod doctor;
 mod hook;
 mod job;
+mod log;
+mod manual;
 mod output;
 mod previews;
 mod project;
@@ -30,7 +32,7 @@ use std::{
 
 use anteroom_gitops::Git;
 use anteroom_schema::{Code, Context as _, Error, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Output;
 use crate::{
@@ -104,6 +106,10 @@ enum Command {
     Hook(hook::Hook),
     /// Check that this machine can run Anteroom, and say how to mend what it cannot
     Doctor,
+    /// Print a shell's completions
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    Man(manual::Man),
 }
 
 /// What every command is given.
@@ -155,6 +161,8 @@ impl Command {
             }
             Self::Run(run) => run.run(context).await,
             Self::Doctor => doctor::run(context).await,
+            Self::Completions(completions) => completions.run(Arguments::command(), context),
+            Self::Man(man) => man.run(Arguments::command(), context),
         }
     }
 }

@@ -12,8 +12,9 @@ use anteroom_schema::{Error, build::Progress, error::Problem};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use regex::{Captures, Regex};
 use serde::Serialize;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing::Level;
+
+use super::log;
 
 /// Lines step around the bars that are drawn through this.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -44,6 +45,10 @@ impl Output {
     }
 
     pub fn error(self, error: Error) {
+        if log::is_json() {
+            let fields = [("message", error.detail.into()), ("hint", error.hint.into())];
+            return prompt(format_args!("{}\n", log::json_line(Level::ERROR, fields)));
+        }
         if self.json {
             return note(serde_json::json!(Problem::from(error)));
         }
@@ -56,7 +61,11 @@ impl Output {
 }
 
 pub fn note(text: impl Display) {
-    prompt(format_args!("{text}\n"));
+    if !log::is_json() {
+        return prompt(format_args!("{text}\n"));
+    }
+    let line = log::json_line(Level::INFO, [("message", text.to_string().trim().into())]);
+    prompt(format_args!("{line}\n"));
 }
 
 pub fn prompt(text: impl Display) {
@@ -138,27 +147,6 @@ pub async fn with_progress<T>(
         result = work => result,
         never = draw, if !BARS.is_hidden() => never,
     }
-}
-
-/// Only Anteroom's own crates log: a library's debug lines could hold a header, and so a token.
-pub fn start_logging() {
-    struct Log;
-
-    impl Write for Log {
-        fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-            prompt(String::from_utf8_lossy(line));
-            Ok(line.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    let level =
-        super::variable("ANTEROOM_LOG").and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Log);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("anteroom", level)).init();
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anteroom_gitops::Target;
-use anteroom_proxy::{Origins, serve_admin, serve_previews};
+use anteroom_proxy::{Origins, Traffic, serve_admin, serve_previews};
+use anteroom_runner::worker::raise_open_files;
 use anteroom_schema::{
     Code, Context as _, Error, Folder, JobId, Result,
     access::Role,
@@ -22,11 +23,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{
-    Context, git,
-    output::{note, start_logging},
-    project, storage, variable, worker,
-};
+use super::{Context, git, log, output::note, project, storage, variable, worker};
 use crate::{
     api,
     client::Client,
@@ -117,7 +114,7 @@ impl Daemon {
         with_worker: bool,
         first: impl AsyncFnOnce(&Running) -> Result<()>,
     ) -> Result<()> {
-        start_logging();
+        log::start()?;
         let data = context.data()?;
         let (settings, model) = (data.settings()?, super::model().await?);
         let database = storage::database(&data, &settings)?;
@@ -162,8 +159,11 @@ impl Daemon {
         let parts = TaskTracker::new();
         let (router, links) =
             (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
-        parts.spawn(serve_admin(admin, router, Arc::clone(&coordinator), origins, stop.clone()));
-        parts.spawn(serve_previews(previews, Arc::clone(&coordinator), links, stop.clone()));
+        let (settings, open_files) = (&coordinator.settings, raise_open_files()?);
+        let admin = serve_admin(admin, router, Arc::clone(&coordinator), origins, stop.clone());
+        let previews = serve_previews(previews, Arc::clone(&coordinator), links, stop.clone());
+        parts.spawn(Traffic::of_admin(settings, open_files).govern(admin));
+        parts.spawn(Traffic::of_gateway(settings, open_files).govern(previews));
         if with_worker {
             parts.spawn(worker::supervise(
                 data.clone(),

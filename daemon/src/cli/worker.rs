@@ -7,7 +7,7 @@ use anteroom_schema::{Context as _, Result};
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, output::start_logging, storage, up::stop_on_signal};
+use super::{Context, log, storage, up::stop_on_signal};
 use crate::data::{Contact, DataFolder};
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub struct Worker {
 
 impl Worker {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        start_logging();
+        log::start()?;
         let Contact { url, token } = context.contact()?;
         let cache = self.cache.map_or_else(|| context.data().map(|data| data.worker_cache()), Ok)?;
         let stop = stop_on_signal()?;

@@ -5,6 +5,7 @@ mod builds;
 mod chores;
 mod jobs;
 mod locks;
+mod monitoring;
 mod previews;
 mod projects;
 mod push;
@@ -18,6 +19,7 @@ mod webhooks;
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{Arc, Mutex},
     time::SystemTime,
 };
@@ -133,6 +135,10 @@ impl Coordinator {
         self.start_webhooks().await?;
         tokio::spawn(Arc::clone(self).do_chores());
         Ok(())
+    }
+
+    pub fn data_path(&self) -> &Path {
+        self.data.path()
     }
 
     /// Waits for the transitions that are under way.

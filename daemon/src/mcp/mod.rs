@@ -34,7 +34,7 @@ pub use self::{
     bounds::refusal,
     call::{call, read as read_arguments},
 };
-use crate::{client::Client, coordinator::Coordinator};
+use crate::{api, client::Client, coordinator::Coordinator};
 
 const INSTRUCTIONS: &str = "Anteroom holds your change to a repository until a person approves it. Open a job with \
     create_job; look around with list_files, search_files and read_file; change files with apply_patch; call build \
@@ -57,6 +57,10 @@ pub async fn over_http(
     if let Err(error) = caller.may(Operation::CallTool) {
         return anteroom_proxy::problem(error);
     }
+    let (request, _room) = match api::body::receive(request, &coordinator).await {
+        Ok(received) => received,
+        Err(error) => return anteroom_proxy::problem(error),
+    };
     // The admin origin has checked `Host` already, against the names that it really has.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()

@@ -3,6 +3,7 @@
 
 mod audit;
 mod builds;
+mod census;
 mod credentials;
 mod database;
 mod failure;

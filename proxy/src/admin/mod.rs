@@ -1,6 +1,8 @@
 //! The admin origin: the API and the web app, behind a token or a login.
 
+mod account;
 mod app;
+mod health;
 mod login;
 mod protect;
 
@@ -10,24 +12,29 @@ use anteroom_schema::{Code, Error, JobId, Result, access::Caller};
 use axum::{
     Router,
     http::Method,
-    middleware::from_fn_with_state,
+    middleware::{from_fn, from_fn_with_state},
     routing::{get, post},
 };
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::{login::Door, protect::Protection};
-use crate::{Origins, problem, server};
+use self::{account::Accounts, login::Door, protect::Protection};
+pub use self::{
+    account::REQUEST_LOG,
+    health::{Readiness, health_routes, is_probe},
+};
+use crate::{Origins, Traffic, problem, server};
 
 /// Serves `api` and the web app until `shutdown`. Every request that reaches `api` carries a [`Caller`].
 pub async fn serve_admin(
     listener: TcpListener,
     api: Router,
-    sessions: Arc<impl Sessions>,
+    sessions: Arc<impl Sessions + Readiness>,
     origins: Origins,
     shutdown: CancellationToken,
 ) {
+    let probes = health_routes(Arc::clone(&sessions));
     let door = Arc::new(Door::new(sessions, origins.clone()));
     let pages = Router::new()
         .route("/", get(app::page))
@@ -43,9 +50,12 @@ pub async fn serve_admin(
     let log_in = get(login::log_in).head(wrong_method).fallback(wrong_method).with_state(door.clone());
     let router = api
         .merge(pages)
+        .layer(from_fn_with_state(Arc::new(Accounts::new(Traffic::governing())), account::charge))
         .layer(from_fn_with_state(door, login::authenticate))
         .route("/login", log_in)
-        .layer(from_fn_with_state(Arc::new(Protection::new(origins)), protect::protect));
+        .layer(from_fn_with_state(Arc::new(Protection::new(origins)), protect::protect))
+        .layer(from_fn(account::record))
+        .merge(probes);
     server::serve(listener, TowerToHyperService::new(router), shutdown).await;
 }
 

@@ -27,6 +27,8 @@ pub struct Protection {
 pub async fn protect(State(protection): State<Arc<Protection>>, request: Request, next: Next) -> Response {
     let mut response = match protection.origins.admin_origin(header(request.headers(), header::HOST)) {
         Some(_) => next.run(request).await,
+        // Prometheus asks for a pod's address. A page that rebinds a name has neither token nor cookie.
+        None if request.uri().path() == "/metrics" => next.run(request).await,
         None => {
             let hint =
                 "Use the address that `anteroom up` printed, or make this one the daemon's public URL.";

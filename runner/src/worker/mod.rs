@@ -44,15 +44,19 @@ pub async fn run(options: Options) -> Result<()> {
         let hint = "Give it as `anteroom up` prints it, such as http://127.0.0.1:7420.";
         Error::new(Code::InvalidRequest, format!("{url:?} is not a daemon's URL"), hint)
     })?;
-    // Each connection to a server takes a descriptor, and the usual soft limit is 1,024.
-    getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most))
-        .context("raise the limit on open files")?;
+    raise_open_files()?;
     let engine = Arc::new(Engine::new(&cache, environment)?);
     match stop.run_until_cancelled(stay_connected(&engine, &route, &token)).await {
         Some(refusal) => Err(refusal),
         None => Ok(()),
     }
+}
+
+/// Each connection takes a descriptor, and the usual soft limit is 1,024. Gives the new limit.
+pub fn raise_open_files() -> Result<u64> {
+    getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most).map(|()| most))
+        .context("raise the limit on open files")
 }
 
 async fn stay_connected(engine: &Arc<Engine>, route: &Url, token: &str) -> Error {

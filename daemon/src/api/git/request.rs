@@ -13,7 +13,8 @@ use flate2::read::GzDecoder;
 use futures_util::StreamExt;
 use tokio::{io::AsyncWriteExt, task::spawn_blocking, time::timeout};
 
-const SILENCE: Duration = Duration::from_secs(120);
+use crate::api::body::broken;
+
 const DRAINING: Duration = Duration::from_secs(30);
 
 /// The decoded body's first `kept` bytes, and how many those are.
@@ -28,8 +29,8 @@ pub async fn save(request: Request, inbox: &Inbox, kept: u64) -> Result<(File, u
     };
     let mut chunks = request.into_body().into_data_stream();
     let (mut file, mut bytes) = (tokio::fs::File::from_std(inbox.file()?), 0);
-    while let Some(chunk) = timeout(SILENCE, chunks.next()).await.map_err(unreadable)? {
-        let mut chunk = chunk.map_err(unreadable)?;
+    while let Some(chunk) = chunks.next().await {
+        let mut chunk = chunk.map_err(broken)?;
         chunk.truncate((kept - bytes).try_into().unwrap_or(usize::MAX));
         file.write_all(&chunk).await.context("save the request")?;
         bytes += chunk.len() as u64;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use anteroom_proxy::CurrentRequest;
 use anteroom_schema::{
     Code, Context, Error, JobId, ProjectName, Result,
     access::{Caller, Operation, Role},
     api::{AuditEvent, Page, Paging},
 };
 
-use crate::coordinator::{Coordinator, now};
+use crate::coordinator::{Coordinator, monitoring, now};
 
 /// What a call says that it is about.
 #[derive(Clone)]
@@ -40,6 +41,7 @@ impl Coordinator {
                 Ok(done) => return Ok(done),
                 Err(error) => error,
             };
+            monitoring::count_error(error.code);
             if error.code.http_status() >= 500 {
                 tracing::error!(%operation, actor = caller.name, error = error.detail, "failed");
             }
@@ -49,7 +51,11 @@ impl Coordinator {
             Err(without_host_paths(&caller, error))
         };
         async move {
-            if writes { tracker.spawn(checked).await.context("finish the operation")? } else { checked.await }
+            if writes {
+                tracker.spawn(CurrentRequest::carry(checked)).await.context("finish the operation")?
+            } else {
+                checked.await
+            }
         }
     }
 

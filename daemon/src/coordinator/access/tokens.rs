@@ -30,7 +30,7 @@ impl Coordinator {
             (Role::Author, None) => {
                 return invalid("an author's token needs a project", "Name one with `--project`.");
             }
-            (Role::Admin | Role::Worker, Some(_)) => {
+            (Role::Admin | Role::Worker | Role::Monitor, Some(_)) => {
                 return invalid(
                     "only an author or a reviewer can be limited to a project",
                     "Leave the project out.",

@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     coordinator::{
-        Coordinator, blocking, builds::queue::Worker, locks::Locks, projects::project::Project, random,
-        watch::Change,
+        Coordinator, blocking, builds::queue::Worker, locks::Locks, monitoring, projects::project::Project,
+        random, watch::Change,
     },
     store::{BuildRow, Commit},
 };
@@ -218,6 +218,7 @@ impl Coordinator {
 impl Leases {
     /// Hears of builds whose new status has been committed.
     pub fn follow(&self, builds: &[BuildRow]) {
+        builds.iter().for_each(monitoring::count_build);
         builds.iter().filter(|build| build.status.is_finished()).for_each(|build| self.end(&build.id));
         if builds.iter().any(|build| build.status != BuildStatus::Running) {
             self.wake.notify_waiters();

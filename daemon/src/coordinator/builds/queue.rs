@@ -21,6 +21,7 @@ use crate::coordinator::{
         leases::{Held, Source, Term, lease_lost},
         results::{check_size, shortened},
     },
+    monitoring::WORKERS,
     servers::Lent,
 };
 
@@ -50,9 +51,11 @@ impl Coordinator {
     ) {
         let worker = Worker { caller: Arc::new(caller), gone: self.stop.child_token() };
         tracing::debug!(worker = worker.caller.name, "connected");
+        WORKERS.inc();
         let queue = Arc::new(WorkerQueue { coordinator: self, worker: worker.clone() });
         worker.gone.run_until_cancelled(link::serve(io, queue)).await;
         worker.gone.cancel();
+        WORKERS.dec();
         tracing::debug!(worker = worker.caller.name, "disconnected");
     }
 }

@@ -87,6 +87,10 @@ impl Coordinator {
 }
 
 impl Servers {
+    pub fn running(&self) -> usize {
+        self.lent.lock().unwrap().len()
+    }
+
     /// Hears of a job whose transition has been committed.
     pub fn follow(&self, job: &JobRow) {
         let Ok(head) = job.head() else { return };
