@@ -1,5 +1,7 @@
 //! The data folder: what lies where, and the lock that gives it to one daemon.
 
+mod upkeep;
+
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io::{ErrorKind, Write},
@@ -17,7 +19,7 @@ use crate::parse;
 #[derive(Clone)]
 pub struct DataFolder(PathBuf);
 
-/// Held for as long as a daemon runs. The kernel lets go of it when the daemon dies.
+/// The kernel lets go of it when its process dies.
 pub struct Lock {
     _file: File,
 }
@@ -48,6 +50,16 @@ impl DataFolder {
 
     pub fn worker_cache(&self) -> PathBuf {
         self.0.join("cache")
+    }
+
+    /// Holds a run's checkout while its sandbox starts, and afterwards what was held back.
+    pub fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
+
+    /// Holds the records of this machine's checkouts.
+    pub fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
     }
 
     pub fn project(&self, name: &ProjectName) -> PathBuf {

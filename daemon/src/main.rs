@@ -3,6 +3,7 @@
 mod agent;
 mod api;
 mod artifacts;
+mod backup;
 mod cli;
 mod client;
 mod coordinator;

@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+pub mod disk;
 mod egress;
 pub mod link;
 pub mod queue;

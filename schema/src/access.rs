@@ -136,6 +136,7 @@ operations! {
     RemoveWebhook: Admin,
     RemoveProject: Admin,
     ListAudit: Admin,
+    CleanUp: Admin,
     CreateToken: Admin,
     ListTokens: Admin,
     RevokeToken: Admin,

@@ -14,6 +14,7 @@ pub mod network;
 pub mod packages;
 pub mod path;
 pub mod recipe;
+pub mod retention;
 pub mod server;
 pub mod settings;
 pub mod stage;

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, num::NonZeroU32};
 
 use serde::Deserialize;
 
-use crate::network::Network;
+use crate::{network::Network, retention::Retention};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -53,6 +53,7 @@ pub struct Settings {
     pub session_seconds: NonZeroU32,
     /// Time that the built-in agent's model may take over one answer.
     pub model_seconds: NonZeroU32,
+    pub retention: Retention,
 }
 
 /// Text that must not reach a log.
@@ -92,6 +93,7 @@ impl Default for Settings {
             live_servers: positive(10),
             login_link_seconds: positive(3600),
             model_seconds: positive(180),
+            retention: Retention::default(),
             session_seconds: positive(7 * 24 * 3600),
         }
     }

@@ -15,6 +15,12 @@ impl Recorded {
         let archive = format!("{}/formats/{format}.tar.gz", env!("CARGO_MANIFEST_DIR"));
         let folder = installation.folder.path();
         Ran::of(Command::new("tar").args(["--no-same-owner", "-xzf", &archive, "-C"]).arg(folder), "").ok();
+        // Its jobs get older with every year.
+        fs::write(
+            installation.data.join("config.toml"),
+            "retention = { job_days = 99999, artifact_days = 99999 }",
+        )
+        .unwrap();
         Self(fs::read_to_string(folder.join("recorded.json")).unwrap().parse().unwrap())
     }
 

@@ -16,6 +16,7 @@ mod servers;
 mod snapshots;
 mod tokens;
 mod turns;
+mod upkeep;
 mod worker;
 
 use std::sync::Arc;
@@ -85,6 +86,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
         servers::routes(),
         releases::routes(),
         turns::routes(),
+        upkeep::routes(),
         worker::routes(),
     ];
     let empty = OpenApiRouter::with_openapi(Description::openapi());

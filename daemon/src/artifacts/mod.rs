@@ -2,6 +2,7 @@
 
 mod archive;
 mod bucket;
+mod inventory;
 
 use std::{ops::Range, path::Path, sync::Arc};
 

@@ -2,12 +2,14 @@
 
 mod approve;
 mod audit;
+mod backup;
 mod build;
 mod checkout;
 mod credential;
 mod demo;
 mod diff;
 mod doctor;
+mod gc;
 mod hook;
 mod job;
 mod log;
@@ -104,6 +106,12 @@ enum Command {
     Credential(credential::Credential),
     #[command(hide = true)]
     Hook(hook::Hook),
+    /// Remove what has outlived its retention or is past the disk budget
+    Gc(gc::Gc),
+    /// Write the daemon's data to one file, while it runs or not
+    Backup(backup::Backup),
+    /// Fill an empty data folder from a backup
+    Restore(backup::Restore),
     /// Check that this machine can run Anteroom, and say how to mend what it cannot
     Doctor,
     /// Print a shell's completions
@@ -160,6 +168,9 @@ impl Command {
                 mcp::relay(tokio::io::stdin(), tokio::io::stdout(), move || context.client()).await
             }
             Self::Run(run) => run.run(context).await,
+            Self::Gc(gc) => gc.run(context).await,
+            Self::Backup(backup) => backup.run(context).await,
+            Self::Restore(restore) => restore.run(context).await,
             Self::Doctor => doctor::run(context).await,
             Self::Completions(completions) => completions.run(Arguments::command(), context),
             Self::Man(man) => man.run(Arguments::command(), context),

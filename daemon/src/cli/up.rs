@@ -116,6 +116,8 @@ impl Daemon {
     ) -> Result<()> {
         log::start()?;
         let data = context.data()?;
+        // This comes before the settings, which may have keys that only the newer version knows.
+        crate::store::refuse_newer_file(&data.database()).await?;
         let (settings, model) = (data.settings()?, super::model().await?);
         let database = storage::database(&data, &settings)?;
         // The likeliest holder of the ports is a daemon on the same folder, and that is the better thing to say.

@@ -12,19 +12,41 @@ use crate::data::{Contact, DataFolder};
 
 #[derive(Args)]
 pub struct Worker {
-    /// Where to keep blobs and dependency layers [default: `cache` in the data folder]
-    #[arg(long, env = "ANTEROOM_CACHE", hide_env_values = true, value_name = "DIR")]
-    cache: Option<PathBuf>,
+    #[command(flatten)]
+    cache: Cache,
     /// Stop when standard input ends, which it does however the daemon that holds it dies
     #[arg(long, hide = true)]
     supervised: bool,
+}
+
+#[derive(Args)]
+pub struct Cache {
+    /// Where the worker keeps blobs and dependency layers [default: `cache` in the data folder]
+    #[arg(long = "cache", env = "ANTEROOM_CACHE", hide_env_values = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// The size to trim that to [default: `retention.cache_bytes`, 10 GiB]
+    #[arg(long, env = "ANTEROOM_CACHE_BYTES", hide_env_values = true, value_name = "BYTES")]
+    cache_bytes: Option<u64>,
+    /// How long it keeps what is not used [default: `retention.cache_days`, 30]
+    #[arg(long, env = "ANTEROOM_CACHE_DAYS", hide_env_values = true, value_name = "DAYS")]
+    cache_days: Option<u32>,
+}
+
+impl Cache {
+    pub(super) fn settle(self, context: &Context) -> Result<(PathBuf, worker::Allowance)> {
+        let folder = self.folder.map_or_else(|| context.data().map(|data| data.worker_cache()), Ok)?;
+        // A worker on another machine needs no data folder.
+        let retention = context.data().map_or(Ok(Default::default()), |data| data.settings())?.retention;
+        let bytes = self.cache_bytes.unwrap_or(retention.cache_bytes);
+        Ok((folder, worker::Allowance { bytes, days: self.cache_days.unwrap_or(retention.cache_days) }))
+    }
 }
 
 impl Worker {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         log::start()?;
         let Contact { url, token } = context.contact()?;
-        let cache = self.cache.map_or_else(|| context.data().map(|data| data.worker_cache()), Ok)?;
+        let (cache, allowance) = self.cache.settle(context)?;
         let stop = stop_on_signal()?;
         if self.supervised {
             let stop = stop.clone();
@@ -33,7 +55,7 @@ impl Worker {
                 stop.cancel();
             });
         }
-        worker::run(worker::Options { url, token, cache, environment: environment(), stop }).await
+        worker::run(worker::Options { url, token, cache, allowance, environment: environment(), stop }).await
     }
 }
 

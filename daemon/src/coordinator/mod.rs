@@ -14,6 +14,7 @@ mod review;
 mod servers;
 mod transition;
 mod turns;
+mod upkeep;
 mod watch;
 mod webhooks;
 
@@ -37,7 +38,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use self::{access::audit::Subject, jobs::diffs::Export, push::Remote, turns::OpenTurn, watch::News};
 use self::{
     access::tokens::Tokens, builds::leases::Leases, chores::Chores, locks::Locks, previews::Sites,
-    projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns, watch::Change,
+    projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns, upkeep::Upkeep,
+    watch::Change,
 };
 use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
 
@@ -69,6 +71,7 @@ pub struct Coordinator {
     servers: Servers,
     turns: Turns,
     chores: Chores,
+    upkeep: Upkeep,
     changes: broadcast::Sender<Change>,
 
     /// Work that must not be cut off halfway.
@@ -107,6 +110,7 @@ impl Coordinator {
             servers: Servers::default(),
             turns: Turns::default(),
             chores: Chores::default(),
+            upkeep: Upkeep::open(&store).await?,
             changes: broadcast::Sender::new(1024),
             work: TaskTracker::new(),
             settings,
@@ -134,6 +138,7 @@ impl Coordinator {
         self.find_chores().await?;
         self.start_webhooks().await?;
         tokio::spawn(Arc::clone(self).do_chores());
+        self.work.spawn(Arc::clone(self).keep_clean());
         Ok(())
     }
 

@@ -34,7 +34,7 @@ const TRY_LOCK: &str = "SELECT CASE
 /// It has no `Debug`, as its options hold the password.
 #[derive(Clone)]
 pub struct Database {
-    options: AnyConnectOptions,
+    pub(super) options: AnyConnectOptions,
     /// For messages.
     name: String,
     /// For a server: how long a silent daemon keeps its lock.
@@ -132,7 +132,7 @@ impl Database {
         Error::new(Code::StorageUnavailable, format!("{self} cannot be reached: {cause}"), hint)
     }
 
-    fn unusable(&self, cause: impl std::fmt::Display) -> Error {
+    pub(super) fn unusable(&self, cause: impl std::fmt::Display) -> Error {
         let hint = "Check the URL's user, password, database, `sslmode` and `sslrootcert`. \
                     Anteroom needs PostgreSQL 14 or later.";
         Error::new(Code::InvalidConfig, format!("{self} cannot be used: {cause}"), hint)

@@ -6,10 +6,13 @@ mod builds;
 mod census;
 mod credentials;
 mod database;
+mod dump;
 mod failure;
+mod format;
 mod jobs;
 mod projects;
 mod releases;
+mod retention;
 mod review;
 mod snapshots;
 mod statement;
@@ -18,24 +21,23 @@ mod webhooks;
 mod writer;
 
 use anteroom_schema::{
-    Code, Context, Error, Result,
+    Context, Result,
     api::{Page, Paging},
 };
 use serde::de::DeserializeOwned;
-use sqlx::{
-    AnyPool, Row, SqlSafeStr,
-    any::AnyRow,
-    migrate::{MigrateError, Migration, MigrationType, Migrator},
-};
+use sqlx::{AnyPool, Row, any::AnyRow};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
     builds::*,
     credentials::*,
     database::{Claim, Database},
+    dump::{Dump, DumpedRow},
+    format::{refuse_newer, refuse_newer_file},
     jobs::*,
     projects::*,
     releases::*,
+    retention::{BuildOutline, JobOutline},
     review::*,
     snapshots::*,
     statement::Statement,
@@ -59,7 +61,7 @@ pub struct Store {
 impl Store {
     /// Brings the tables up to date.
     pub async fn open(database: Database, mut claim: Claim) -> Result<Self> {
-        migrate(&mut claim).await?;
+        format::migrate(&mut claim.0, format::FORMAT).await?;
         let writer = Writer::start(claim, database.patience()).await?;
         Ok(Self { readers: database.readers(), database, writer })
     }
@@ -140,21 +142,6 @@ impl Store {
 enum Order {
     OldestFirst,
     NewestFirst,
-}
-
-async fn migrate(Claim(connection): &mut Claim) -> Result<()> {
-    let migrations = MIGRATIONS.iter().map(|&(version, name, sql)| {
-        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
-    });
-    // The claim is the lock already.
-    match Migrator::with_migrations(migrations.collect()).set_locking(false).run(connection).await {
-        Err(MigrateError::VersionMissing(version)) => Err(Error::new(
-            Code::Unsupported,
-            format!("the data folder has format {version}, which a newer Anteroom wrote"),
-            "Upgrade Anteroom, or choose another folder with `--data`.",
-        )),
-        result => result.context("migrate the database"),
-    }
 }
 
 fn record<T: DeserializeOwned>(row: &AnyRow) -> Result<T> {

@@ -6,6 +6,7 @@
 mod files;
 mod filter;
 mod lfs;
+mod packing;
 mod record;
 mod update;
 

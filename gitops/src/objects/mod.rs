@@ -50,6 +50,10 @@ impl Database {
         Objects { hash: self.0.object_hash(), own, database: self.0.to_cache(), lender, pending, trees }
     }
 
+    pub fn is_being_read(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// For a database that gains no pack while it is open.
     pub fn settled_objects(&self) -> Objects {
         let mut objects = self.objects();

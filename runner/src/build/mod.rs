@@ -18,6 +18,7 @@ use std::{
 
 use anteroom_schema::{
     Code, Digest, Error, ObjectId, Result,
+    api::CleanUp,
     build::Usage,
     worker::{File, Lease, Manifest, Outcome, Report},
 };
@@ -26,7 +27,7 @@ use quick_cache::sync::Cache;
 use self::{install::Needs, log::Log, plan::Plan, spares::Spares, tree::Tree, workspace::Workspace};
 use crate::{
     Environment,
-    cache::{self, Blobs, Layers},
+    cache::{self, Allowance, Blobs, Layers},
     link::Remote,
     queue::Queue,
     sandbox,
@@ -40,6 +41,8 @@ const CACHED: usize = 16;
 /// What a worker keeps from one build to the next.
 pub struct Engine {
     environment: Environment,
+    cache: PathBuf,
+    allowance: Option<Allowance>,
     blobs: Blobs,
     layers: Layers,
     images: PathBuf,
@@ -67,6 +70,8 @@ impl Engine {
         let manifests = Cache::new(CACHED);
         Ok(Self {
             environment,
+            cache: cache.into(),
+            allowance: None,
             blobs,
             layers,
             images,
@@ -74,6 +79,30 @@ impl Engine {
             toolchains: Cache::new(CACHED),
             spares: Spares::default(),
         })
+    }
+
+    /// Makes it keep its cache within `allowance`, starting now.
+    pub fn within(self, allowance: Allowance) -> Self {
+        let engine = Self { allowance: Some(allowance), ..self };
+        engine.trim_if_due();
+        engine
+    }
+
+    /// Only builds make the cache grow, so it is trimmed after them, and on the side.
+    pub fn trim_if_due(&self) {
+        let Some(allowance) = self.allowance.filter(|_| Allowance::take_turn(&self.cache)) else { return };
+        // An image would count as in use for as long as it is remembered.
+        self.toolchains.retain(|_, toolchain| toolchain.in_use.is_none());
+        let cache = self.cache.clone();
+        std::thread::spawn(move || {
+            let mut report = CleanUp::default();
+            if let Err(error) = allowance.trim(&cache, &mut report) {
+                tracing::warn!("could not trim the cache: {error}");
+            }
+            for group in report.removed {
+                tracing::info!(kind = %group.kind, group.count, group.bytes, "trimmed the cache");
+            }
+        });
     }
 
     pub fn build<'a, S>(&'a self, queue: &'a S, lease: &'a Lease) -> Build<'a, S> {

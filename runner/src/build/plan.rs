@@ -9,7 +9,7 @@ use anteroom_schema::{Digest, recipe::PORT, worker::Lease};
 
 use super::{install::Needs, tree::native, workspace::TREE};
 use crate::{
-    cache::{Blobs, Layer},
+    cache::{Blobs, InUse, Layer},
     sandbox::{self, Spec},
     toolchain::Toolchain,
 };
@@ -26,6 +26,8 @@ pub struct Plan {
     pub spec: Spec,
     pub(super) scripts: BTreeMap<String, String>,
     pub(super) blobs: Blobs,
+    /// What it mounts from the cache, which must stay there for as long as its sandbox lives.
+    pub in_use: Vec<InUse>,
 }
 
 impl Plan {
@@ -42,6 +44,7 @@ impl Plan {
         let tree = Path::new(sandbox::WORK).join(TREE);
         let mut path = spec.env["PATH"].clone();
         if let Some(layer) = layer {
+            plan.in_use.push(layer.in_use.clone());
             spec.mounts.extend(layer.mounts(&tree, &recipe.install));
             for folder in spec.folder.ancestors().take_while(|folder| folder.starts_with(&tree)) {
                 path +=
@@ -90,7 +93,7 @@ impl Plan {
             command: command.to_vec(),
             ..Spec::default()
         };
-        let scripts = lease.recipe.scripts.clone();
-        Self { key: toolchain.digest.clone(), warm: false, spec, scripts, blobs: blobs.clone() }
+        let (scripts, in_use) = (lease.recipe.scripts.clone(), Vec::from_iter(toolchain.in_use.clone()));
+        Self { key: toolchain.digest.clone(), warm: false, spec, scripts, blobs: blobs.clone(), in_use }
     }
 }

@@ -10,6 +10,7 @@ use std::{
 
 use anteroom_schema::{Context, Digest, LeaseId, ObjectId, Result, limits::MIB, worker::File};
 
+use super::trim::{BLOB_GRACE, touch};
 use crate::{blocking, supply::Supply};
 
 const BATCH_BYTES: u64 = 4 * MIB;
@@ -63,7 +64,12 @@ impl Blobs {
 
     /// Blobs are not synced, so after a power cut one may be short. It is then fetched again.
     fn has(&self, file: &File) -> bool {
-        self.path(&file.blob).metadata().is_ok_and(|found| found.len() == file.size)
+        let path = self.path(&file.blob);
+        let Ok(found) = path.metadata() else { return false };
+        if found.modified().is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > BLOB_GRACE / 2)) {
+            fs::File::open(path).iter().for_each(touch);
+        }
+        found.len() == file.size
     }
 
     fn store(&self, blob: &ObjectId, content: &[u8]) -> Result<()> {

@@ -10,6 +10,7 @@ use std::{
 use anteroom_schema::{Context, Digest, Result, build::Progress, recipe::Install};
 use cap_std::{ambient_authority, fs::Dir};
 
+use super::InUse;
 use crate::sandbox::Mount;
 
 const TREE: &str = "tree";
@@ -22,6 +23,7 @@ pub struct Layers(pub(super) PathBuf);
 pub struct Layer {
     tree: PathBuf,
     folders: Vec<PathBuf>,
+    pub in_use: InUse,
 }
 
 /// The right to install one layer. It is a file lock, so it ends with its process.
@@ -33,12 +35,13 @@ pub struct Claim {
 impl Layers {
     pub fn get(&self, key: &Digest) -> Result<Option<Layer>> {
         let home = self.0.join(key.as_str());
+        let Some(in_use) = InUse::of(&home).context("open a layer")? else { return Ok(None) };
         match fs::read(home.join(INDEX)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
             index => {
                 let folders =
                     serde_json::from_slice(&index.context("read a layer")?).context("read a layer")?;
-                Ok(Some(Layer { tree: home.join(TREE), folders }))
+                Ok(Some(Layer { tree: home.join(TREE), folders, in_use }))
             }
         }
     }

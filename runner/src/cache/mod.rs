@@ -3,6 +3,7 @@
 
 mod blobs;
 mod layers;
+mod trim;
 
 use std::{
     fs::DirBuilder,
@@ -13,6 +14,7 @@ use std::{
 use anteroom_schema::{Context, Result};
 pub use blobs::Blobs;
 pub use layers::{Claim, Layer, Layers};
+pub use trim::{Allowance, InUse};
 
 /// The last is the folder for images.
 pub fn open(cache: &Path) -> Result<(Blobs, Layers, PathBuf)> {

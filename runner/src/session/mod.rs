@@ -63,6 +63,7 @@ pub struct Session {
     /// The name of the folders that the dependency layer has put into the worktree.
     pub layer: Option<String>,
     _network: Vec<AbortOnDropHandle<Infallible>>,
+    _in_use: Vec<crate::cache::InUse>,
 }
 
 /// Our ends of the command's standard streams. All of them block.
@@ -86,6 +87,7 @@ impl Session {
         spec.env.remove("NO_COLOR");
         spec.env.extend(variables().chain(options.variables.clone()));
 
+        let _in_use = plan.in_use.clone();
         let Workspace { mut sandbox, input, output, dialer, .. } =
             Workspace::start(plan, Arc::default()).await?;
         let ((input, extra), dialer) =
@@ -109,7 +111,7 @@ impl Session {
             network.push(tokio::spawn(proxy.clone().forward(listen(at).await?, SocketAddr::V4(at))));
         }
         let _network = network.into_iter().map(AbortOnDropHandle::new).collect();
-        Ok(Self { sandbox, ends, mcp, layer, _network })
+        Ok(Self { sandbox, ends, mcp, layer, _network, _in_use })
     }
 }
 

@@ -77,7 +77,7 @@ impl Toolchain {
         let mounts: Vec<_> = shown.into_iter().map(mount).chain(programs.iter().map(link)).collect();
         let env = [("PATH".into(), format!("{PROGRAMS}:/usr/bin:/bin"))].into();
         let stamps = stamps(&mounts);
-        Ok(Self { digest: Digest::of_json(&(listing, &stamps)), version, mounts, env, stamps })
+        Ok(Self { digest: Digest::of_json(&(listing, &stamps)), version, mounts, env, stamps, in_use: None })
     }
 }
 

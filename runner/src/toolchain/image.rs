@@ -17,7 +17,7 @@ use oci_client::{
 use serde_json::Value;
 
 use super::{Toolchain, stamps, unpack};
-use crate::{Environment, blocking, sandbox::Mount};
+use crate::{Environment, blocking, cache::InUse, sandbox::Mount};
 
 const ROOT: &str = "root";
 const CONFIG: &str = "config.json";
@@ -48,6 +48,7 @@ impl Toolchain {
             .await?;
         }
 
+        let in_use = InUse::of(&home).context("open an image")?;
         let config = fs::read(home.join(CONFIG)).context("read an image")?;
         let config: Value = serde_json::from_slice(&config).map_err(|cause| unusable(image, cause))?;
         let variables = config["config"]["Env"].as_array().into_iter().flatten();
@@ -55,7 +56,7 @@ impl Toolchain {
             [("PATH", PATH)].into_iter().chain(variables.filter_map(|pair| pair.as_str()?.split_once('=')));
         let env = variables.map(|(name, value)| (name.into(), value.into())).collect();
         let mounts = mounts(&home.join(ROOT), Path::new("/")).context("read an image")?;
-        Ok(Self { version: image.into(), digest, stamps: stamps(&mounts), mounts, env })
+        Ok(Self { version: image.into(), digest, stamps: stamps(&mounts), mounts, env, in_use })
     }
 }
 

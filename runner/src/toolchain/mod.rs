@@ -13,7 +13,7 @@ use std::{
 use anteroom_schema::{Code, Digest, Error, Result};
 pub use host::names;
 
-use crate::{Environment, sandbox::Mount};
+use crate::{Environment, cache::InUse, sandbox::Mount};
 
 #[derive(Debug)]
 pub struct Toolchain {
@@ -25,6 +25,8 @@ pub struct Toolchain {
     pub env: Environment,
     /// Each mount's size and time when the toolchain was found.
     stamps: Stamps,
+    /// For an image.
+    pub in_use: Option<InUse>,
 }
 
 type Stamps = Vec<Option<(u64, std::time::SystemTime)>>;

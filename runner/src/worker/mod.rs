@@ -11,6 +11,7 @@ use reqwest::{StatusCode, Upgraded, Url, header};
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
+pub use crate::cache::Allowance;
 use crate::{
     Environment,
     build::Engine,
@@ -31,6 +32,7 @@ pub struct Options {
     pub token: String,
     /// Holds blobs and layers. Workers may share it.
     pub cache: PathBuf,
+    pub allowance: Allowance,
     /// Finds the toolchain and the package registry.
     pub environment: Environment,
     pub stop: CancellationToken,
@@ -38,14 +40,14 @@ pub struct Options {
 
 /// Works until `stop`. It fails only where trying again cannot help.
 pub async fn run(options: Options) -> Result<()> {
-    let Options { url, token, cache, environment, stop } = options;
+    let Options { url, token, cache, allowance, environment, stop } = options;
     let route = Url::parse(&format!("{}{}", url.trim_end_matches('/'), link::ROUTE));
     let route = route.ok().filter(|route| matches!(route.scheme(), "http" | "https")).ok_or_else(|| {
         let hint = "Give it as `anteroom up` prints it, such as http://127.0.0.1:7420.";
         Error::new(Code::InvalidRequest, format!("{url:?} is not a daemon's URL"), hint)
     })?;
     raise_open_files()?;
-    let engine = Arc::new(Engine::new(&cache, environment)?);
+    let engine = Arc::new(Engine::new(&cache, environment)?.within(allowance));
     match stop.run_until_cancelled(stay_connected(&engine, &route, &token)).await {
         Some(refusal) => Err(refusal),
         None => Ok(()),
@@ -146,6 +148,7 @@ async fn hold_build(engine: Arc<Engine>, queue: Remote, lease: Lease) {
     let build = engine.build(&queue, &lease);
     hold(&queue, &lease, build.run()).await;
     build.warm_next();
+    engine.trim_if_due();
 }
 
 async fn hold_server(engine: Arc<Engine>, queue: Remote, server: ServerLease) {

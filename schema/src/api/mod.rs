@@ -15,9 +15,10 @@ mod release;
 mod snapshot;
 mod token;
 mod turn;
+mod upkeep;
 mod webhook;
 
 pub use self::{
     audit::*, build::*, comment::*, diff::*, files::*, grant::*, job::*, page::*, patch::*, preview::*,
-    project::*, release::*, snapshot::*, token::*, turn::*, webhook::*,
+    project::*, release::*, snapshot::*, token::*, turn::*, upkeep::*, webhook::*,
 };

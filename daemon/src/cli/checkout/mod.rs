@@ -44,7 +44,7 @@ enum Wait {
 
 impl Checkout {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let (records, contact, git) = (context.data()?.path().join("worktrees"), context.contact()?, git());
+        let (records, contact, git) = (context.data()?.worktrees(), context.contact()?, git());
         let stop = stop_on_signal()?;
         let opening = Worktree::open(contact, &git, &self.job, &self.folder, &records);
         let worktree =

@@ -91,7 +91,6 @@ struct Setting<'a> {
     token: String,
     private: Private,
     cache: PathBuf,
-    /// Holds a checkout while the sandbox starts, and afterwards what was held back.
     runs: PathBuf,
 }
 
@@ -100,7 +99,7 @@ impl Run {
         let (client, data, home) = (context.client()?, context.data()?, std::env::home_dir());
         let projects = client.list::<Project>("/projects").await?;
         let cache = self.cache.take().unwrap_or_else(|| data.worker_cache());
-        let runs = data.path().join("runs");
+        let runs = data.runs();
         DirBuilder::new().recursive(true).mode(0o700).create(&runs).context("make a folder for runs")?;
         let targets = projects.iter().filter_map(|project| Some(data.path().join(project.repo.as_ref()?)));
         let targets = targets.flat_map(targets::folders);
@@ -151,6 +150,7 @@ impl Run {
         let Setting { job, project, runs, .. } = setting;
         let scratch = tempfile::Builder::new().prefix(".live-").tempdir_in(runs);
         let (scratch, notes) = (scratch.context("make a folder for the checkout")?, Notes::new());
+        let _spared_by_clean_ups = anteroom_runner::disk::seize(scratch.path());
         let (mut session, link) = tokio::select! {
             prepared = self.prepare(setting, scratch.path(), &notes) => prepared?,
             _ = signals.next() => {

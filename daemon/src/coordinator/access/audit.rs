@@ -73,7 +73,10 @@ impl Coordinator {
         job: &JobId,
         paging: &Paging,
     ) -> Result<Page<AuditEvent>> {
-        self.store.audit(None, Some(&self.job(caller, job).await?.id), paging).await
+        let (seen, page) = (self.job(caller, job).await, self.store.audit(None, Some(job), paging).await?);
+        // The trail outlives a job that a clean-up has removed.
+        let outlives = caller.role == Role::Admin && (paging.cursor.is_some() || !page.items.is_empty());
+        if outlives { Ok(page) } else { seen.map(|_| page) }
     }
 
     async fn audit_refusal(

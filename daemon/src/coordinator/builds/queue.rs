@@ -120,6 +120,9 @@ impl Queue for WorkerQueue {
         ));
         let earlier = self.coordinator.store.succeeded_with(held.inputs.get_or_init(|| inputs)).await?;
         let Some(earlier) = earlier.filter(|_| build.kind != BuildKind::Release) else { return Ok(false) };
+        if !self.coordinator.pin_result(&held, &earlier).await? {
+            return Ok(false);
+        }
         self.log(lease, "The same inputs were built before, so that result is used.\n".into()).await?;
         self.coordinator.conclude(held, Ok(earlier.artifact), Usage::default(), earlier.toolchain).await?;
         Ok(true)
@@ -149,7 +152,7 @@ impl Queue for WorkerQueue {
     }
 
     async fn missing(&self, lease: &LeaseId, files: Vec<Digest>) -> Result<Vec<Digest>> {
-        self.held(lease)?;
+        self.coordinator.pin(&self.held(lease)?, files.clone()).await?;
         self.coordinator.artifacts.missing(files).await
     }
 

@@ -80,13 +80,14 @@ impl Coordinator {
     }
 
     /// Stores an artifact's index, once all that it lists is there.
-    async fn keep_artifact(&self, held: &Held, artifact: Option<Artifact>) -> Result<Option<Digest>> {
+    async fn keep_artifact(&self, held: &Arc<Held>, artifact: Option<Artifact>) -> Result<Option<Digest>> {
         if !matches!(held.build.kind, BuildKind::Preview | BuildKind::Release) {
             return Ok(None);
         }
         let artifact = artifact.ok_or_else(|| Error::internal("the build reported no artifact"))?;
         check_size(&held.source.project.row.config.limits, artifact.files.values())?;
-        let listed = artifact.files.values().map(|file| file.digest.clone()).collect();
+        let listed = Vec::from_iter(artifact.files.values().map(|file| file.digest.clone()));
+        self.pin(held, listed.iter().cloned().chain([Digest::of_json(&artifact)]).collect()).await?;
         match self.artifacts.missing(listed).await?.first() {
             Some(digest) => Err(Error::internal(format!("the artifact's file {digest} was never uploaded"))),
             None => self.artifacts.put_index(artifact).await.map(Some),

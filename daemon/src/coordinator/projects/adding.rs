@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use anteroom_gitops::{Mirror, Target};
-use anteroom_runner::template;
+use anteroom_runner::{disk, template};
 use anteroom_schema::{
     Code, Error, MirrorId, ProjectName, Result,
     access::{Caller, Operation},
@@ -14,7 +14,7 @@ use anteroom_schema::{
 use crate::{
     coordinator::{
         Coordinator, blocking, now,
-        projects::{config_text, detect_recipe, project::Rules, remove_folder},
+        projects::{config_text, detect_recipe, project::Rules},
     },
     data::DataFolder,
     store::{ProjectRow, Repo},
@@ -43,7 +43,7 @@ impl Coordinator {
         let added: Result<()> = add.await;
         self.first_mirrors.lock().unwrap().remove(&name);
         if let Err(error) = added {
-            blocking(move || made.iter().try_for_each(|folder| remove_folder(folder))).await.ok();
+            blocking(move || made.iter().try_for_each(|folder| disk::remove(folder))).await.ok();
             return Err(error);
         }
         drop(lock);
@@ -57,7 +57,7 @@ impl Coordinator {
     /// Opens or creates the target, mirrors it, and completes the config from what it holds.
     fn mirror_new(&self, new: NewProject) -> Result<(ProjectRow, MirrorId, Mirror)> {
         // A daemon that died while adding a project of this name may have mirrored something else here.
-        remove_folder(&self.data.project(&new.name))?;
+        disk::remove(&self.data.project(&new.name))?;
         let (repo, target) = self.target_for(&new)?;
         let mut row = ProjectRow {
             name: new.name,

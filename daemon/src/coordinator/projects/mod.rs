@@ -4,12 +4,10 @@ pub(super) mod adding;
 pub(super) mod mirrors;
 pub(super) mod project;
 
-use std::{fs, io::ErrorKind, path::Path};
-
 use anteroom_gitops::{Base, Mirror, Target};
-use anteroom_runner::recipe;
+use anteroom_runner::{disk, recipe};
 use anteroom_schema::{
-    Code, Context, Error, ProjectName, Result,
+    Code, Error, ProjectName, Result,
     access::{Caller, Operation, Role},
     api::{self, AuditEvent, Page, Paging},
     build::BuildKind,
@@ -67,6 +65,7 @@ impl Coordinator {
     pub async fn remove_project(&self, caller: &Caller, name: &ProjectName) -> Result<()> {
         let _lock = self.project_locks.exclusive(name.clone()).await;
         self.rules(name).await?;
+        let _no_backup = self.data.may_remove()?;
         if let open @ 1.. = self.store.count_open_jobs(name, None).await? {
             let hint =
                 format!("Approve or discard each one; `anteroom job list --project {name}` lists them.");
@@ -88,7 +87,7 @@ impl Coordinator {
         self.servers.follow_project(name, None);
         self.sites.forget();
         let folder = self.data.project(name);
-        blocking(move || remove_folder(&folder)).await
+        blocking(move || disk::remove(&folder)).await
     }
 
     pub async fn get_project(&self, caller: &Caller, name: &ProjectName) -> Result<api::Project> {
@@ -117,7 +116,7 @@ impl Coordinator {
         self.commit_project(row, writes).await
     }
 
-    async fn commit_project(&self, row: ProjectRow, mut writes: Writes) -> Result<()> {
+    pub(super) async fn commit_project(&self, row: ProjectRow, mut writes: Writes) -> Result<()> {
         let rules = blocking(|| Rules::new(row)).await?;
         writes.push(rules.row.save());
         self.commit_writes(writes, None).await?;
@@ -182,11 +181,4 @@ pub(super) fn detect_recipe(row: &ProjectRow, mirror: &Mirror, base: &Base) -> R
 pub(super) fn config_text(row: &ProjectRow) -> String {
     // A release's variables may be secrets.
     serde_json::json!(ProjectConfig { release: Default::default(), ..row.config.clone() }).to_string()
-}
-
-pub(super) fn remove_folder(folder: &Path) -> Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.context(format_args!("remove {}", folder.display())),
-    }
 }

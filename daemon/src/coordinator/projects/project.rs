@@ -185,6 +185,7 @@ impl OpenProjects {
         let mut open = self.open.write().unwrap();
         let opened = open.entry(rules.row.name.clone()).or_insert_with(fresh);
         opened.mirrors.retain(|id, _| !rules.row.is_retired(id));
+        opened.targets.retain(|branch, _| rules.row.mirrors.values().any(|mirror| mirror.branch == *branch));
         opened.rules = Arc::clone(&rules);
         rules
     }

@@ -32,6 +32,7 @@ impl Coordinator {
         if new.public {
             caller.may(Operation::SetReleaseVisibility)?;
         }
+        let _keeps_mirror = self.upkeep.releasing.read().await;
         let (snapshot, commit) = self.to_release(caller, name, new.job_id.as_ref()).await?;
 
         let _keeps_project = (self.project_locks.shared(name.clone()).await, self.rules(name).await?);

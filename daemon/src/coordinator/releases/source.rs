@@ -1,6 +1,7 @@
 //! What a release is built from: the visible files of one commit of the target's branch.
 
 use anteroom_gitops::{Base, Mirror};
+use anteroom_runner::disk;
 use anteroom_schema::{Code, Error, JobId, ObjectId, ProjectName, Result, access::Caller, build::BuildKind};
 
 use crate::{
@@ -9,7 +10,6 @@ use crate::{
         projects::{
             mirrors::{Fetch, Tip},
             project::Project,
-            remove_folder,
         },
         random,
     },
@@ -61,7 +61,7 @@ impl Coordinator {
         let (mut row, detail) = (rules.row.clone(), format!("for a release of {commit:.12}"));
         let base = blocking(move || {
             let shown = Mirror::open(&folder, &target).and_then(|mirror| mirror.show(&rules.policy, &commit));
-            shown.or_else(|error| remove_folder(&folder).and(Err(error)))
+            shown.or_else(|error| disk::remove(&folder).and(Err(error)))
         });
         let base = base.await?;
         row.mirrors.insert(id.clone(), MirrorRow { branch: row.branch.clone(), retired: true });

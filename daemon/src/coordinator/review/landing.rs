@@ -26,6 +26,8 @@ impl Coordinator {
         job.check_packages(&project.row.config.dependencies)?;
         let series = self.series(&project, &job).await?;
         let _target = self.target_locks.exclusive(project.mirror.target().identity()).await;
+        let (data, path) = (self.data.clone(), project.mirror.target().path().to_owned());
+        let _no_backup = blocking(move || data.hold_own_target(&path)).await?;
         let (message, approver) = (approved.message.clone(), approved.approver.name.clone());
         let prepared = blocking(move || {
             // A follow-up lands on the branch that is open as a pull request already.

@@ -1,0 +1,98 @@
+//! Copies the data folder's repositories while git and the daemon write to them.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io::{self, ErrorKind, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use anteroom_runner::disk::name;
+use anteroom_schema::{Context, Result};
+use tar::HeaderMode;
+
+use super::{FILES, Writer};
+use crate::data::DataFolder;
+
+impl<W: Write> Writer<W> {
+    pub(super) fn add_data_folder(&mut self, data: &DataFolder) -> Result<()> {
+        for path in data.holdings() {
+            let below = Path::new(FILES).join(path.file_name().unwrap_or_default());
+            self.add_tree(data, &path, &below, &mut HashSet::new())?;
+        }
+        Ok(())
+    }
+
+    /// False if it is gone. A file that grows meanwhile is copied as far as it reached when it was opened.
+    pub(super) fn add_file(&mut self, path: &Path, to: &Path) -> Result<bool> {
+        let mut copy = || -> io::Result<()> {
+            let file = File::open(path)?;
+            let (found, mut header) = (file.metadata()?, tar::Header::new_gnu());
+            header.set_metadata_in_mode(&found, HeaderMode::Complete);
+            // Only the tail of an append that failed is ever cut off, and zeros there are read as the same.
+            self.tar.append_data(&mut header, to, file.chain(io::repeat(0)).take(found.len()))
+        };
+        unless_gone(copy(), path).map(|copied| copied.is_some())
+    }
+
+    /// False if anything went away before it was copied.
+    fn add_tree(
+        &mut self,
+        data: &DataFolder,
+        path: &Path,
+        to: &Path,
+        done: &mut HashSet<PathBuf>,
+    ) -> Result<bool> {
+        let Some(found) = unless_gone(path.symlink_metadata(), path)? else { return Ok(false) };
+        let is_new = !is_passing(to) && done.insert(path.into());
+        if found.is_file() && is_new {
+            return self.add_file(path, to);
+        }
+        let mut header = tar::Header::new_gnu();
+        header.set_metadata_in_mode(&found, HeaderMode::Complete);
+        if found.is_symlink() && is_new {
+            let link = path.read_link().and_then(|leads_to| self.tar.append_link(&mut header, to, leads_to));
+            return unless_gone(link, path).map(|copied| copied.is_some());
+        }
+        if !found.is_dir() || is_passing(to) {
+            return Ok(true);
+        }
+        if is_new {
+            unless_gone(self.tar.append_data(&mut header, to, io::empty()), path)?;
+        }
+        let _no_landing = data.hold_own_target(path)?;
+        loop {
+            let names = fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
+            let Some::<Vec<_>>(mut names) = unless_gone(names, path)? else { return Ok(false) };
+            // What names a thing is copied before that thing, which was written first.
+            let late = ["packed-refs", "objects", "bases"];
+            names.sort_by_key(|name| late.iter().position(|late| name == late));
+            let mut is_whole = true;
+            for name in names {
+                is_whole &= self.add_tree(data, &path.join(&name), &to.join(&name), done)?;
+            }
+            // Objects go away only when git has put them in a pack, which another round finds.
+            if is_whole || name(path) != "objects" {
+                return Ok(is_whole);
+            }
+        }
+    }
+}
+
+/// Locks and drafts, which mean nothing elsewhere, and the one file with a full path: a job of format 1 had it.
+fn is_passing(path: &Path) -> bool {
+    let is_ours = path.starts_with(Path::new(FILES).join("projects"));
+    let in_git = is_ours || path.iter().any(|part| part == ".git");
+    let is_draft =
+        path.iter().count() == 3 && [".new-", ".live-"].iter().any(|it| name(path).starts_with(it));
+    is_draft
+        || (in_git && name(path).ends_with(".lock"))
+        || (is_ours && path.ends_with("objects/info/alternates"))
+}
+
+fn unless_gone<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
+    match result {
+        Err(gone) if gone.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).context(format_args!("back up {}", path.display())),
+    }
+}
