@@ -11,7 +11,7 @@ mod server;
 mod traffic;
 
 pub use self::{
-    admin::{Login, REQUEST_LOG, Readiness, Sessions, health_routes, serve_admin},
+    admin::{LoggedIn, Login, Provider, REQUEST_LOG, Readiness, Sessions, health_routes, serve_admin},
     gateway::{Backend, Content, PreviewLinks, PreviewLog, Previews, Server, Site, serve_previews},
     origins::Origins,
     refusal::{problem, text_problem},

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anteroom_schema::{Code, Error, JobId, Result};
-use url::Url;
+use url::{Host, Url};
 
 #[derive(Clone, Debug)]
 pub struct Origins {
@@ -14,6 +14,8 @@ pub struct Origins {
     /// The admin listener itself, for programs on this machine.
     local: String,
     previews: PreviewAddress,
+    /// Those whose pages may hold an owner's editor in a frame.
+    embedders: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +40,7 @@ impl Origins {
         let urls = public_url.into_iter().chain(own.iter().map(String::as_str));
         Ok(Self {
             admin: urls.map(|url| Ok(origin(&parse("public_url", url)?))).collect::<Result<_>>()?,
+            embedders: Vec::new(),
             any_address: ip.is_unspecified(),
             local: origin(&parse("listen", &own[0])?),
             previews: PreviewAddress {
@@ -77,6 +80,43 @@ impl Origins {
         self.previews.origin =
             if wildcard { origin(&sample).replacen(SAMPLE, "://*.", 1) } else { origin(&sample) };
         Ok(self)
+    }
+
+    pub fn with_embedders(mut self, urls: &[String]) -> Result<Self> {
+        for url in urls {
+            let embedder = parse("embed_origins", url)?;
+            // A frame's cookie must be `Secure`, and a page on plain http can be rewritten on its way.
+            let fault = if ![&parse("public_url", self.url())?, &embedder].into_iter().all(is_private_line) {
+                "both it and `public_url` must be https, or on loopback"
+            } else if url.contains('[') {
+                "a Content-Security-Policy cannot name an IPv6 address"
+            } else {
+                self.embedders.push(origin(&embedder));
+                continue;
+            };
+            let hint =
+                "Name the platform's origin, such as `https://app.example.com`, and put TLS before Anteroom.";
+            return Err(Error::new(
+                Code::InvalidConfig,
+                format!("`embed_origins` cannot have {url}: {fault}"),
+                hint,
+            ));
+        }
+        Ok(self)
+    }
+
+    pub fn embedders(&self) -> &[String] {
+        &self.embedders
+    }
+
+    /// The one of them that `url` spells.
+    pub fn embedder(&self, url: &str) -> Result<String> {
+        let named = parse("embedIn", url).ok().map(|url| origin(&url));
+        named.filter(|origin| self.embedders.contains(origin)).ok_or_else(|| {
+            let hint =
+                "Give an origin from the daemon's `embed_origins`, or add this one there and restart it.";
+            Error::new(Code::InvalidRequest, format!("{url:.200} may not embed the editor"), hint)
+        })
     }
 
     /// The admin listener's own URL, which needs no proxy in front.
@@ -123,9 +163,15 @@ impl Origins {
         known.or_else(|| (self.any_address && is_address()).then(|| format!("http://{host}")))
     }
 
-    /// The admin origins, as sources of a Content-Security-Policy.
-    pub(crate) fn admin_sources(&self) -> String {
-        self.admin.iter().filter(|origin| !origin.contains('[')).cloned().collect::<Vec<_>>().join(" ")
+    /// The origins that may stand above a preview, as sources of a Content-Security-Policy.
+    pub(crate) fn preview_framers(&self) -> String {
+        self.admin
+            .iter()
+            .chain(&self.embedders)
+            .filter(|origin| !origin.contains('['))
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub(crate) fn preview_origin(&self, label: &str) -> String {
@@ -156,6 +202,16 @@ pub fn is_label(text: &str) -> bool {
 
 pub fn review_path(job: &JobId) -> String {
     format!("/jobs/{job}")
+}
+
+/// Whether nobody on the network can read or change what goes to `url`.
+pub fn is_private_line(url: &Url) -> bool {
+    let is_loopback = |host: Host<&str>| match host {
+        Host::Domain(name) => name == "localhost" || name.ends_with(".localhost"),
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    };
+    url.scheme() == "https" || (url.scheme() == "http" && url.host().is_some_and(is_loopback))
 }
 
 fn origin(url: &Url) -> String {

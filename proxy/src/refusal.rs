@@ -15,7 +15,16 @@ pub const PAGE_STYLE: &str = ":root{color-scheme:light dark;font:16px/1.55 syste
     body{margin:0;min-height:90vh;display:grid;place-content:center;padding:0 1.5rem}\
     main{max-width:34rem;overflow-wrap:anywhere}h1{font-size:1.3rem;line-height:1.3;margin:.4rem 0}\
     h1::first-letter{text-transform:uppercase}small{opacity:.7;font-weight:600}\
-    code{font:.92em ui-monospace,monospace;background:#8883;border-radius:4px;padding:.15em .35em}";
+    code{font:.92em ui-monospace,monospace;background:#8883;border-radius:4px;padding:.15em .35em}\
+    a{display:inline-block;padding:.5em 1em;border-radius:6px;background:#1f6f5c;color:#fff;font-weight:600;\
+    text-decoration:none}";
+
+/// The way on from a refusal's page.
+pub struct Button {
+    pub label: String,
+    /// Percent-encoded.
+    pub href: String,
+}
 
 pub fn problem(error: Error) -> Response {
     let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
@@ -41,6 +50,10 @@ pub fn text_problem(error: Error) -> Response {
 
 /// The answer to a request that a door refuses.
 pub fn refuse(request: &HeaderMap, error: Error) -> Response {
+    refuse_with(request, error, None)
+}
+
+pub fn refuse_with(request: &HeaderMap, error: Error, button: Option<Button>) -> Response {
     let error = for_a_stranger(error);
     if header(request, header::USER_AGENT).starts_with("git/") {
         return text_problem(error);
@@ -48,7 +61,7 @@ pub fn refuse(request: &HeaderMap, error: Error) -> Response {
     if !wants_page(request) {
         return problem(error);
     }
-    let page = Body::from(page(&error));
+    let page = Body::from(page(&error, button));
     let mut response = problem(error).map(|_| page);
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
     response
@@ -67,13 +80,15 @@ pub fn wants_page(request: &HeaderMap) -> bool {
     header(request, header::ACCEPT).contains("text/html")
 }
 
-fn page(error: &Error) -> String {
+fn page(error: &Error, button: Option<Button>) -> String {
+    let button = button.map(|it| format!("<a href=\"{}\">{}</a>", it.href, markup(&it.label)));
     format!(
         "<!doctype html><html lang=en><meta name=viewport content='width=device-width'><title>Anteroom</title>\
          <link rel=icon href=data:,><style>{PAGE_STYLE}</style>\
-         <main><small>Anteroom</small><h1>{}</h1><p>{}</p></main>",
+         <main><small>Anteroom</small><h1>{}</h1><p>{}</p>{}</main>",
         markup(&error.detail),
-        markup(&error.hint)
+        markup(&error.hint),
+        button.unwrap_or_default()
     )
 }
 

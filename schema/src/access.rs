@@ -3,14 +3,16 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Code, Error, JobId, ProjectName, Result, TokenId};
+use crate::{Code, Error, JobId, ProjectName, Result, TokenId, reach::Reach};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
+#[derive(strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
     Author,
+    /// A platform's end user.
+    Owner,
     Reviewer,
     Admin,
     Worker,
@@ -25,8 +27,9 @@ pub struct Caller {
     /// Stands in the audit trail and in commit trailers.
     pub name: String,
     pub role: Role,
-    /// The one project that the caller is limited to. An author always has one.
-    pub project: Option<ProjectName>,
+    /// An author and an owner are always limited.
+    #[serde(flatten)]
+    pub reach: Reach,
     /// The one job that the caller is limited to, whoever owns it.
     pub only_job: Option<JobId>,
 }
@@ -108,20 +111,22 @@ operations! {
     WatchTurn: Author,
     CancelTurn: Author,
 
-    Approve: Reviewer,
-    RequestChanges: Reviewer,
+    Approve: Owner,
+    RequestChanges: Owner,
+    ResolveComment: Owner,
+    CreateRelease: Owner,
+    ListReleases: Owner,
+    GetRelease: Owner,
+    DownloadRelease: Owner,
+    GetReleaseLink: Owner,
+    ActivateRelease: Owner,
+    GetUsage: Owner,
+
     DecideGrant: Reviewer,
-    ResolveComment: Reviewer,
     ListJobAudit: Reviewer,
     CreateShare: Reviewer,
     ListShares: Reviewer,
     RevokeShare: Reviewer,
-    CreateRelease: Reviewer,
-    ListReleases: Reviewer,
-    GetRelease: Reviewer,
-    DownloadRelease: Reviewer,
-    GetReleaseLink: Reviewer,
-    ActivateRelease: Reviewer,
     CreateLoginLink: Reviewer,
 
     AddProject: Admin,
@@ -140,19 +145,24 @@ operations! {
     CreateToken: Admin,
     ListTokens: Admin,
     RevokeToken: Admin,
+    ListOwners: Admin,
+    GetOwner: Admin,
+    SetQuotas: Admin,
+    RemoveOwner: Admin,
 
     ConnectWorker: Worker,
     GetMetrics: Monitor,
 }
 
 impl Role {
-    /// An admin is a reviewer and a monitor, and a reviewer is an author. A worker is nothing else, and nobody else is one.
+    /// Each of admin, reviewer, owner and author may do all that the next may. An admin is also a monitor. A
+    /// worker is nothing else, and nobody else is one.
     pub fn includes(self, other: Role) -> bool {
+        let rank =
+            |role| [Self::Author, Self::Owner, Self::Reviewer, Self::Admin].iter().position(|it| *it == role);
         self == other
-            || matches!(
-                (self, other),
-                (Self::Admin, Self::Reviewer | Self::Author | Self::Monitor) | (Self::Reviewer, Self::Author)
-            )
+            || (self, other) == (Self::Admin, Self::Monitor)
+            || rank(self).zip(rank(other)).is_some_and(|(own, needed)| own > needed)
     }
 }
 
@@ -162,13 +172,17 @@ impl Caller {
         if self.role.includes(needed) {
             return Ok(());
         }
-        Err(Error::new(
-            Code::Forbidden,
-            format!("`{operation}` needs the {needed} role, and this token has the {} role", self.role),
-            format!(
+        // No token is an owner's, so whoever needs an owner's rights asks for a reviewer's.
+        let needed = if needed == Role::Owner { Role::Reviewer } else { needed };
+        let hint = match self.role {
+            Role::Owner => "Ask the operator to do it.".into(),
+            _ => format!(
                 "Ask someone with that role, or have an admin run `anteroom token create --role {needed}`."
             ),
-        ))
+        };
+        let detail =
+            format!("`{operation}` needs the {needed} role, and this token has the {} role", self.role);
+        Err(Error::new(Code::Forbidden, detail, hint))
     }
 
     /// The same caller as a model acts: with an author's rights at most.
@@ -178,12 +192,12 @@ impl Caller {
     }
 
     pub fn sees_project(&self, project: &ProjectName) -> bool {
-        self.project.as_ref().is_none_or(|own| own == project)
+        self.reach.opens(project)
     }
 
     /// `Some` for a caller who sees only the jobs of this token.
     pub fn only_jobs_of(&self) -> Option<&TokenId> {
-        (!self.role.includes(Role::Reviewer)).then_some(&self.token_id)
+        (!self.role.includes(Role::Owner)).then_some(&self.token_id)
     }
 
     pub fn sees_job(&self, id: &JobId, project: &ProjectName, owner: &TokenId) -> bool {

@@ -56,6 +56,7 @@ pub enum Code {
     InvalidRequest,
     LimitReached,
     PolicyViolation,
+    QuotaExceeded,
     Unsupported,
     WrongConfirmation,
 
@@ -82,7 +83,7 @@ impl Code {
             UnsupportedMediaType => 415,
             UnknownHost => 421,
             EditMismatch | EmptyChange | InvalidConfig | InvalidRepository | InvalidRequest
-            | LimitReached | PolicyViolation | Unsupported | WrongConfirmation => 422,
+            | LimitReached | PolicyViolation | QuotaExceeded | Unsupported | WrongConfirmation => 422,
             TooManyRequests => 429,
             Internal => 500,
             NoSandbox | Unavailable | StorageUnavailable => 503,

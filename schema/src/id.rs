@@ -83,6 +83,18 @@ id!(
 );
 
 id!(
+    /// A platform's own id for one of its end users.
+    OwnerId,
+    "an end user's id",
+    "1 to 100 letters, digits or any of ._-@+:|, starting with a letter or digit",
+    |text| {
+        text.len() <= 100
+            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@+:|".contains(&byte))
+    }
+);
+
+id!(
     /// A git object's id, SHA-1 or SHA-256. A snapshot's id is its commit's.
     ObjectId,
     "a full git object id",

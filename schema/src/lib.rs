@@ -11,8 +11,11 @@ pub mod exception;
 pub mod id;
 pub mod limits;
 pub mod network;
+pub mod oidc;
 pub mod packages;
 pub mod path;
+pub mod period;
+pub mod reach;
 pub mod recipe;
 pub mod retention;
 pub mod server;
@@ -25,8 +28,8 @@ pub mod worker;
 
 pub use error::{Code, Context, Error, Result};
 pub use id::{
-    BuildId, CommentId, Digest, GrantId, JobId, LeaseId, MirrorId, ObjectId, ProjectName, TokenId, TurnId,
-    WebhookId,
+    BuildId, CommentId, Digest, GrantId, JobId, LeaseId, MirrorId, ObjectId, OwnerId, ProjectName, TokenId,
+    TurnId, WebhookId,
 };
 pub use path::{Folder, RepoPath};
 pub use time::Timestamp;

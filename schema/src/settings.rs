@@ -4,6 +4,8 @@ use std::{net::SocketAddr, num::NonZeroU32};
 
 use serde::Deserialize;
 
+use crate::{api::Quotas, oidc::OidcSettings, period::Period};
+
 use crate::{network::Network, retention::Retention};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -53,6 +55,14 @@ pub struct Settings {
     pub session_seconds: NonZeroU32,
     /// Time that the built-in agent's model may take over one answer.
     pub model_seconds: NonZeroU32,
+    /// Origins whose pages may hold an owner's editor in a frame.
+    pub embed_origins: Vec<String>,
+    /// Over which an owner's model tokens and builds are counted.
+    pub quota_period: Period,
+    /// For owners who have none of their own.
+    pub quotas: Quotas,
+    /// The provider that people sign in with.
+    pub oidc: Option<OidcSettings>,
     pub retention: Retention,
 }
 
@@ -93,6 +103,10 @@ impl Default for Settings {
             live_servers: positive(10),
             login_link_seconds: positive(3600),
             model_seconds: positive(180),
+            embed_origins: Vec::new(),
+            quota_period: Period::default(),
+            quotas: Quotas::default(),
+            oidc: None,
             retention: Retention::default(),
             session_seconds: positive(7 * 24 * 3600),
         }

@@ -1,10 +1,13 @@
 //! Tokens, roles, and the table of who may call what, tried on every route that the OpenAPI file lists.
 
+mod doors;
+mod projects;
+
 use anteroom_tests::*;
 use reqwest::Method;
 
 /// What each role may call beyond the roles before it. A new route fails these tests until it is listed.
-const RIGHTS: [(&str, &str); 4] = [
+const RIGHTS: [(&str, &str); 5] = [
     (
         "author",
         "add_comment apply_patch build call_tool cancel_build cancel_turn create_turn get_agent get_turn list_turns watch_turn create_job discard fetch_target get_build get_build_log \
@@ -14,16 +17,16 @@ const RIGHTS: [(&str, &str); 4] = [
          rollback search_files validate watch_build watch_jobs withdraw",
     ),
     (
-        "reviewer",
-        "activate_release approve create_login_link create_release create_share decide_grant download_release \
-         get_release get_release_link list_job_audit list_releases list_shares request_changes resolve_comment \
-         revoke_share",
+        "owner",
+        "activate_release approve create_release download_release get_release get_release_link get_usage \
+         list_releases request_changes resolve_comment",
     ),
+    ("reviewer", "create_login_link create_share decide_grant list_job_audit list_shares revoke_share"),
     (
         "admin",
         "add_project add_webhook configure_project create_token get_project_config get_project_progress list_audit \
          list_left_out list_tokens list_webhooks purge_project remove_project remove_webhook revoke_token \
-         set_release_visibility",
+         set_release_visibility clean_up get_owner list_owners remove_owner set_quotas",
     ),
     ("worker", "connect_worker"),
 ];
@@ -58,22 +61,48 @@ impl Route {
     }
 }
 
+/// Each kind of caller, with how many rows of `RIGHTS` it has from the top.
+fn callers(daemon: &Daemon) -> Vec<(&'static str, usize, Api)> {
+    let project = daemon.template();
+    let log_in = |body| daemon.log_in(&text(&daemon.admin.post("/login-links", body).ok()["url"]));
+    vec![
+        ("author", 1, project.author.clone()),
+        ("owner's login", 2, daemon.owned(&project, "user-1").author),
+        ("reviewer", 3, project.reviewer),
+        ("limited reviewer", 3, daemon.token("reviewer", Some("app"))),
+        ("reviewer's login", 3, log_in(json!({"reviewer": "A reviewer"}))),
+        ("admin", 4, daemon.admin.clone()),
+        ("admin's login", 4, log_in(json!({}))),
+        ("worker", 0, daemon.token("worker", None)),
+        ("monitor", 0, daemon.token("monitor", None)),
+    ]
+}
+
+/// One with no credential, and one with a wrong token.
+fn strangers(daemon: &Daemon) -> [Api; 2] {
+    ["", "anteroom_wrong"].map(|token| {
+        let mut stranger = daemon.admin.clone();
+        stranger.token = token.into();
+        stranger
+    })
+}
+
 #[test]
 fn every_route_needs_a_credential_and_exactly_its_role() {
     let daemon = Daemon::without_worker();
-    let project = daemon.add(&Repo::new(&[("a.ts", "")]));
-    let mut stranger = daemon.admin.clone();
-    stranger.token = "anteroom_wrong".into();
-    let callers = [&project.author, &project.reviewer, &daemon.admin, &daemon.token("worker", None)];
+    let callers = callers(&daemon);
     for route in routes(&daemon) {
         let needed =
             RIGHTS.iter().position(|(_, names)| names.split(' ').any(|name| name == route.operation));
         let needed = needed.unwrap_or_else(|| panic!("{} has no authorisation case", route.operation));
-        assert_eq!(route.status(&stranger, &[], &json!({})), 401, "{}", route.operation);
-        for (role, caller) in callers.into_iter().enumerate() {
-            let allowed = role == needed || (needed < role && RIGHTS[role].0 != "worker");
+        for stranger in strangers(&daemon) {
+            assert_eq!(route.status(&stranger, &[], &json!({})), 401, "{}", route.operation);
+        }
+        for (kind, rows, caller) in &callers {
+            let renews_itself = route.operation == "create_login_link" && kind.ends_with("login");
+            let allowed = (needed < *rows || RIGHTS[needed].0 == *kind) && !renews_itself;
             let status = route.status(caller, &[], &json!({}));
-            assert_eq!(status != 403, allowed, "{} as {}: {status}", route.operation, RIGHTS[role].0);
+            assert!(status != 401 && (status != 403) == allowed, "{} as {kind}: {status}", route.operation);
         }
     }
 }
@@ -100,6 +129,8 @@ fn what_is_not_yours_is_missing_on_every_route() {
     ];
     let (colleague, elsewhere) =
         (daemon.token("author", Some("app")), daemon.token("reviewer", Some(&other.name)));
+    let neighbour = daemon.owned(&other, "user-2").author;
+    daemon.owned(&project, "user-1");
 
     for route in
         routes(&daemon).iter().filter(|route| route.path.contains('{') && !route.path.contains("{token}"))
@@ -118,6 +149,9 @@ fn what_is_not_yours_is_missing_on_every_route() {
         };
         let needs = |role: usize| RIGHTS[role].1.split(' ').any(|name| name == route.operation);
         if needs(0) || needs(1) {
+            assert_eq!(route.status(&neighbour, &ids, &body), 404, "{}", route.operation);
+        }
+        if needs(0) || needs(1) || needs(2) {
             assert_eq!(route.status(&elsewhere, &ids, &body), 404, "{}", route.operation);
         }
         if needs(0) && !route.path.contains("{project}") {

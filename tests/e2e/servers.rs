@@ -3,6 +3,7 @@
 mod dev;
 mod life;
 mod queue;
+mod quota;
 mod traffic;
 
 use std::fs;

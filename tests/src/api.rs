@@ -15,6 +15,7 @@ use crate::PATIENCE;
 /// It follows its daemon across restarts.
 #[derive(Clone)]
 pub struct Api {
+    /// Empty for a login.
     pub token: String,
     pub(crate) url: Arc<std::sync::Mutex<String>>,
     pub(crate) http: Client,
@@ -39,9 +40,13 @@ pub struct Event {
 impl Api {
     /// `route` is what follows `/api/v1`.
     pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.http
-            .request(method, format!("{}/api/v1{route}", self.url.lock().unwrap()))
-            .bearer_auth(&self.token)
+        self.at(method, &format!("/api/v1{route}"))
+    }
+
+    /// Any path of the admin origin.
+    pub fn at(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}{path}", self.url.lock().unwrap()));
+        if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
     }
 
     pub fn get(&self, route: &str) -> Reply {

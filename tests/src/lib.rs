@@ -5,6 +5,7 @@ mod daemon;
 mod engines;
 mod installation;
 mod job;
+mod login;
 mod metrics;
 mod provider;
 mod repo;

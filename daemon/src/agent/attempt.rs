@@ -53,7 +53,9 @@ impl Agent {
                     "{message}\n\nThis needs a package that a reviewer must allow first."
                 )));
             }
-            Err(error) if error.is_fault() || error.code == Code::WrongStage => {
+            Err(error)
+                if error.is_fault() || matches!(error.code, Code::WrongStage | Code::QuotaExceeded) =>
+            {
                 return Err(error);
             }
             Err(mut refusal) => {
@@ -107,8 +109,9 @@ impl Agent {
                     return Ok(Outcome::Complaint(format!("The patch was applied. {}", describe(&build))));
                 }
                 status => {
+                    let cause = build.error_summary.map(|cause| format!(" {cause}")).unwrap_or_default();
                     return Ok(Outcome::Done(format!(
-                        "{message}\n\nIts {} build ended as {status}, with no result.",
+                        "{message}\n\nIts {} build ended as {status}, with no result.{cause}",
                         build.kind
                     )));
                 }

@@ -157,9 +157,24 @@ impl Agent {
             .with_system(include_str!("instructions.md"))
             .with_tools(plan::offered());
         self.step(StepKind::Asking, format!("Asking {}", self.model.name)).await?;
+        let guess = tokens_in(&request);
         for attempt in 1.. {
             self.open.check().await?;
-            match self.model.ask(request.clone(), patience).await {
+            self.open.take_tokens(guess).await?;
+            let answer = self.model.ask(request.clone(), patience).await;
+            let spent = match &answer {
+                Ok(ChatResponse { usage, content, .. }) => {
+                    usage.prompt_tokens.filter(|told| *told > 0).map_or(guess, i64::from)
+                        + usage
+                            .completion_tokens
+                            .filter(|told| *told > 0)
+                            .map_or_else(|| tokens_in(content), i64::from)
+                }
+                Err(Failure::Malformed(_)) => guess,
+                Err(_) => 0,
+            };
+            self.open.correct_tokens(spent - guess).await?;
+            match answer {
                 Ok(reply) => {
                     let count = |tokens: Option<i32>| u64::from(tokens.unwrap_or(0).unsigned_abs());
                     self.open.turn.tokens.input += count(reply.usage.prompt_tokens);
@@ -213,6 +228,11 @@ impl Agent {
         self.open.turn.steps.push(Step { kind, text });
         self.open.save().await
     }
+}
+
+/// Stands in until the provider has counted, and for good if it does not.
+fn tokens_in(text: &impl serde::Serialize) -> i64 {
+    serde_json::to_vec(text).map_or(0, |json| json.len() as i64 / 4)
 }
 
 fn gave_up(detail: String) -> Error {

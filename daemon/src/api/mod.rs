@@ -8,6 +8,7 @@ mod extract;
 mod git;
 mod jobs;
 mod metrics;
+mod owners;
 mod previews;
 mod projects;
 mod releases;
@@ -76,6 +77,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
     let handlers = [
         handlers![get_openapi],
         tokens::routes(),
+        owners::routes(),
         projects::routes(),
         jobs::routes(),
         snapshots::routes(),

@@ -56,7 +56,7 @@ async fn revoke_token(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Make a link that logs a browser in once, as the caller or as a named reviewer
+/// Make a link that logs a browser in once, as the caller, a named reviewer or a platform's end user
 #[utoipa::path(post, path = "/login-links", request_body = Option<NewLoginLink>,
     responses((status = 201, description = "The link", body = Link)))]
 async fn create_login_link(
@@ -66,7 +66,8 @@ async fn create_login_link(
     Body(new): Body<NewLoginLink>,
 ) -> Answer<(StatusCode, Json<Link>)> {
     let scheme = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get(..7));
-    if new.reviewer.is_none() && !scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer ")) {
+    let for_another = new.reviewer.is_some() || new.end_user.is_some();
+    if !for_another && !scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer ")) {
         let hint = "Run `anteroom login`, or ask an admin for a link.";
         return Err(Error::new(Code::Forbidden, "a login cannot renew itself", hint).into());
     }

@@ -48,6 +48,7 @@ async fn propose_sample(daemon: &Running, project: &Project) -> Result<Job> {
     let token = NewToken {
         role: Role::Author,
         project: Some(project.name.clone()),
+        projects: None,
         name: Some("demo author".into()),
         job_id: None,
         expires_at: None,

@@ -15,6 +15,7 @@ mod job;
 mod log;
 mod manual;
 mod output;
+mod owner;
 mod previews;
 mod project;
 mod releases;
@@ -94,6 +95,9 @@ enum Command {
     /// Create and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
+    /// List a platform's end users, and read and set their quotas
+    #[command(subcommand)]
+    Owner(owner::Command),
     /// Print the audit trail
     Audit(audit::Audit),
     /// Run a worker for the daemon at ANTEROOM_URL, with the worker token in ANTEROOM_TOKEN
@@ -156,6 +160,7 @@ impl Command {
             Self::Job(command) => command.run(context).await,
             Self::Approve(approve) => approve.run(context).await,
             Self::Token(command) => command.run(context).await,
+            Self::Owner(command) => command.run(context).await,
             Self::Audit(audit) => audit.run(context).await,
             Self::Worker(worker) => worker.run(context).await,
             Self::Grant(command) => command.run(context).await,

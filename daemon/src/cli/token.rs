@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use anteroom_schema::{
-    JobId, ProjectName, Result, TokenId,
+    JobId, OwnerId, ProjectName, Result, TokenId,
     access::Role,
     api::{CreatedToken, Link, NewLoginLink, NewToken, Token},
 };
@@ -11,7 +11,6 @@ use clap::{
     Args, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use strum::VariantNames;
 
 use super::{Context, output::table};
 
@@ -20,11 +19,11 @@ pub enum Command {
     /// Print a new token, and nothing else
     Create {
         /// What it may do
-        #[arg(long, value_parser = PossibleValuesParser::new(Role::VARIANTS).try_map(|role| role.parse::<Role>()))]
+        #[arg(long, value_parser = PossibleValuesParser::new(["author", "reviewer", "admin", "worker", "monitor"]).try_map(|role| role.parse::<Role>()))]
         role: Role,
-        /// The one project that it opens; an author needs one
+        /// A project that it opens; repeat it for more. An author needs one
         #[arg(long, value_name = "NAME")]
-        project: Option<ProjectName>,
+        project: Option<Vec<ProjectName>>,
         /// Who holds it, for the audit trail and commit trailers
         #[arg(long)]
         name: Option<String>,
@@ -43,14 +42,23 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Login {
-    /// Open this job's review page
+    /// Open this job's review page, or for an end user its editor
     job: Option<JobId>,
     /// Log in a reviewer of this name, in place of yourself
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", group = "someone")]
     reviewer: Option<String>,
-    /// Limit that reviewer to one project
-    #[arg(long, value_name = "NAME", requires = "reviewer")]
-    project: Option<ProjectName>,
+    /// Log in this end user of your platform, as the owner of a project
+    #[arg(long, value_name = "ID", group = "someone", requires = "project")]
+    end_user: Option<OwnerId>,
+    /// The end user's project, or one that the reviewer is limited to; repeat it for more
+    #[arg(long, value_name = "NAME", requires = "someone")]
+    project: Option<Vec<ProjectName>>,
+    /// What to call the end user
+    #[arg(long, requires = "end_user")]
+    name: Option<String>,
+    /// The origin whose page will hold the end user's editor in a frame
+    #[arg(long, value_name = "ORIGIN", requires = "end_user")]
+    embed_in: Option<String>,
 }
 
 impl Command {
@@ -61,13 +69,20 @@ impl Command {
                 let expires_at = expires_in
                     .map(|days| (SystemTime::now() + Duration::from_hours(24 * u64::from(days))).into());
                 let created: CreatedToken = client
-                    .post("/tokens", &NewToken { role, project, job_id: None, name, expires_at })
+                    .post(
+                        "/tokens",
+                        &NewToken { role, project: None, projects: project, job_id: None, name, expires_at },
+                    )
                     .await?;
                 output.data(&created, |created| created.token.clone());
             }
             Self::List => output.data(&client.list::<Token>("/tokens").await?, |tokens| {
                 table(tokens.iter().map(|token| {
-                    let project = token.project.as_ref().map_or("-".into(), ToString::to_string);
+                    let names = token
+                        .reach
+                        .names()
+                        .map(|names| Vec::from_iter(names.iter().map(ProjectName::as_str)));
+                    let project = names.map_or("-".into(), |names| names.join(","));
                     let expiry = token.expires_at.map(|end| format!("until {end}")).unwrap_or_default();
                     [token.id.to_string(), token.role.to_string(), project, token.name.clone(), expiry]
                 }))
@@ -83,13 +98,9 @@ impl Command {
 
 impl Login {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let link: Link = context
-            .client()?
-            .post(
-                "/login-links",
-                &NewLoginLink { job_id: self.job, reviewer: self.reviewer, project: self.project },
-            )
-            .await?;
+        let Self { job: job_id, reviewer, end_user, project: projects, name, embed_in } = self;
+        let new = NewLoginLink { job_id, reviewer, end_user, name, embed_in, project: None, projects };
+        let link: Link = context.client()?.post("/login-links", &new).await?;
         context.output.data(&link, |link| link.url.clone());
         Ok(())
     }

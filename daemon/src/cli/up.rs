@@ -7,7 +7,7 @@ use std::{
 };
 
 use anteroom_gitops::Target;
-use anteroom_proxy::{Origins, Traffic, serve_admin, serve_previews};
+use anteroom_proxy::{Origins, Provider, Traffic, serve_admin, serve_previews};
 use anteroom_runner::worker::raise_open_files;
 use anteroom_schema::{
     Code, Context as _, Error, Folder, JobId, Result,
@@ -23,12 +23,13 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Context, git, log, output::note, project, storage, variable, worker};
+use super::{Context, git, log, output::note, project, read_input, storage, variable, worker};
 use crate::{
     api,
     client::Client,
     coordinator::Coordinator,
     data::{Contact, DataFolder},
+    parse,
     store::Store,
 };
 
@@ -60,6 +61,12 @@ pub struct Daemon {
     /// The same for previews: https://*.DOMAIN gives each an origin; without the `*.`, each gets a path
     #[arg(long, value_name = "URL")]
     preview_url: Option<String>,
+    /// An origin whose pages may hold an owner's editor in a frame; repeat it for more
+    #[arg(long, value_name = "ORIGIN")]
+    embed_origin: Option<Vec<String>>,
+    /// The sign-in provider, as a TOML file with the keys of `[oidc]`; its secret is ANTEROOM_OIDC_SECRET
+    #[arg(long, value_name = "FILE")]
+    oidc: Option<PathBuf>,
 }
 
 /// A daemon that has finished recovery and answers.
@@ -119,6 +126,10 @@ impl Daemon {
         // This comes before the settings, which may have keys that only the newer version knows.
         crate::store::refuse_newer_file(&data.database()).await?;
         let (settings, model) = (data.settings()?, super::model().await?);
+        let oidc =
+            self.oidc.as_deref().map(|file| parse::toml(&file.display().to_string(), &read_input(file)?));
+        let oidc = oidc.transpose()?.or_else(|| settings.oidc.clone());
+        let provider = oidc.map(|oidc| Provider::new(oidc, variable("ANTEROOM_OIDC_SECRET"))).transpose()?;
         let database = storage::database(&data, &settings)?;
         // The likeliest holder of the ports is a daemon on the same folder, and that is the better thing to say.
         let held = data.path().exists().then(|| data.lock()).transpose()?;
@@ -127,6 +138,7 @@ impl Daemon {
         let (previews, preview_address) = bind(previews, "--preview-listen").await?;
         let public_url = self.public_url.as_ref().or(settings.public_url.as_ref());
         let mut origins = Origins::new(public_url.map(String::as_str), admin_address, preview_address)?;
+        origins = origins.with_embedders(self.embed_origin.as_ref().unwrap_or(&settings.embed_origins))?;
         match self.preview_url.as_ref().or(settings.preview_url.as_ref()) {
             Some(url) => origins = origins.with_preview_url(url)?,
             None if public_url.is_some() => {
@@ -162,7 +174,7 @@ impl Daemon {
         let (router, links) =
             (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
         let (settings, open_files) = (&coordinator.settings, raise_open_files()?);
-        let admin = serve_admin(admin, router, Arc::clone(&coordinator), origins, stop.clone());
+        let admin = serve_admin(admin, router, Arc::clone(&coordinator), origins, provider, stop.clone());
         let previews = serve_previews(previews, Arc::clone(&coordinator), links, stop.clone());
         parts.spawn(Traffic::of_admin(settings, open_files).govern(admin));
         parts.spawn(Traffic::of_gateway(settings, open_files).govern(previews));

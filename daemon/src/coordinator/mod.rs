@@ -6,6 +6,7 @@ mod chores;
 mod jobs;
 mod locks;
 mod monitoring;
+mod owners;
 mod previews;
 mod projects;
 mod push;
@@ -37,9 +38,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{access::audit::Subject, jobs::diffs::Export, push::Remote, turns::OpenTurn, watch::News};
 use self::{
-    access::tokens::Tokens, builds::leases::Leases, chores::Chores, locks::Locks, previews::Sites,
-    projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns, upkeep::Upkeep,
-    watch::Change,
+    access::live::Tokens, builds::leases::Leases, chores::Chores, locks::Locks, owners::Owners,
+    previews::Sites, projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns,
+    upkeep::Upkeep, watch::Change,
 };
 use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
 
@@ -61,6 +62,7 @@ pub struct Coordinator {
     login_locks: Locks<Digest>,
 
     tokens: Tokens,
+    owners: Owners,
     projects: OpenProjects,
     first_mirrors: Mutex<HashMap<ProjectName, Progress>>,
     /// No author has more than this, so their jobs are counted only when it nears the limit.
@@ -95,6 +97,7 @@ impl Coordinator {
         let coordinator = Arc::new(Self {
             preview_links: PreviewLinks::new(&store.key("previews", random()).await?, origins.clone()),
             tokens: Tokens::new(store.all_tokens().await?),
+            owners: Owners::new(store.all_owners().await?),
             approval_locks: Locks::default(),
             project_locks: Locks::default(),
             owner_locks: Locks::default(),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anteroom_schema::{
-    Code, Error, JobId, MirrorId, Result, TokenId, TurnId,
+    Code, Error, JobId, MirrorId, ProjectName, Result, TokenId, TurnId,
     access::{Caller, Operation},
     api::{NewTurn, Page, Paging, Tokens, Turn, TurnStatus},
     stage::Event,
@@ -33,6 +33,7 @@ pub struct OpenTurn {
     pub author: Caller,
     pub coordinator: Arc<Coordinator>,
     pub cancelled: CancellationToken,
+    project: ProjectName,
     mirror: MirrorId,
 }
 
@@ -64,6 +65,7 @@ impl Coordinator {
             let detail = format!("this token has {RUNNING_PER_TOKEN} turns running");
             return Err(Error::new(Code::LimitReached, detail, "Wait for one, or cancel it."));
         }
+        self.take_model_tokens(&job.project, 0).await?;
         input.visible_file_paths.truncate(VISIBLE_FILES);
         input.visible_file_paths.retain(|path| path.as_bytes().len() <= 4096);
         let turn = Turn {
@@ -99,7 +101,14 @@ impl Coordinator {
             .insert(row.turn.turn_id.clone(), (caller.token_id.clone(), cancelled.clone()));
         let author =
             Caller { name: format!("{} (agent)", caller.name), only_job: Some(job.id), ..caller.as_author() };
-        Ok(OpenTurn { turn: row.turn, author, coordinator: Arc::clone(self), cancelled, mirror: row.mirror })
+        Ok(OpenTurn {
+            turn: row.turn,
+            author,
+            coordinator: Arc::clone(self),
+            cancelled,
+            project: job.project,
+            mirror: row.mirror,
+        })
     }
 
     pub async fn get_turn(&self, caller: &Caller, id: &TurnId) -> Result<Turn> {
@@ -175,6 +184,15 @@ impl OpenTurn {
             ));
         }
         Ok(())
+    }
+
+    /// Counts a request before it is sent, so that one which is cancelled on its way still counts.
+    pub async fn take_tokens(&self, guess: i64) -> Result<()> {
+        self.coordinator.take_model_tokens(&self.project, guess).await
+    }
+
+    pub async fn correct_tokens(&self, difference: i64) -> Result<()> {
+        self.coordinator.correct_model_tokens(&self.project, difference).await
     }
 
     pub async fn save(&self) -> Result<()> {

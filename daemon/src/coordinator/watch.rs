@@ -51,10 +51,11 @@ impl Coordinator {
     /// Ends if the reader falls behind, which tells it to read everything again.
     pub fn watch_jobs(self: &Arc<Self>, caller: Caller) -> impl Stream<Item = News> + use<> {
         let start = (Arc::clone(self), self.changes.subscribe(), caller);
-        let changes = stream::unfold(start, |(coordinator, mut changes, caller)| async move {
+        let changes = stream::unfold(start, |(coordinator, mut changes, mut caller)| async move {
             loop {
-                let change =
-                    changes.recv().await.ok().filter(|_| coordinator.tokens.is_live(&caller.token_id))?;
+                let change = changes.recv().await.ok()?;
+                // A token loses a project that is removed, and another project may take that name.
+                caller.reach = coordinator.tokens.caller(&caller.token_id)?.reach;
                 let news = match change {
                     Change::Job { id, project, owner } if caller.sees_job(&id, &project, &owner) => {
                         News::Job(JobChanged { job_id: id, build_id: None })

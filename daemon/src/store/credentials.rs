@@ -20,6 +20,8 @@ pub struct LoginRow {
     pub hash: Digest,
     pub token: TokenId,
     pub kind: LoginKind,
+    /// The origin that may frame its pages.
+    pub embedder: Option<String>,
     pub expires_at: Timestamp,
 }
 
@@ -31,12 +33,19 @@ pub enum LoginKind {
 }
 
 impl TokenRow {
-    pub fn insert(&self) -> Statement {
-        Statement::new("INSERT INTO tokens (id, seq, project, record) VALUES ($1, $2, $3, $4)")
-            .text(&self.token.id)
-            .seq()
-            .nullable(self.token.project.as_ref())
-            .record(self)
+    /// One that opens no project any more is deleted.
+    pub fn save(&self) -> Statement {
+        if self.token.reach.is_empty() {
+            return Self::delete(&self.token.id);
+        }
+        Statement::new(
+            "INSERT INTO tokens (id, seq, project, record) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (id) DO UPDATE SET project = excluded.project, record = excluded.record",
+        )
+        .text(&self.token.id)
+        .seq()
+        .nullable(self.token.reach.sole())
+        .record(self)
     }
 
     pub fn delete(id: &TokenId) -> Statement {
@@ -50,6 +59,10 @@ impl LoginRow {
             .text(&self.hash)
             .number(self.expires_at.millis)
             .record(self)
+    }
+
+    pub fn sweep(now: Timestamp) -> Statement {
+        Statement::new("DELETE FROM logins WHERE expires_at <= $1").number(now.millis)
     }
 
     /// Sweeps out the expired ones too.

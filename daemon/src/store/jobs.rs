@@ -134,7 +134,7 @@ impl JobRow {
     }
 }
 
-const OPEN: &str = "state IN ('open', 'approved', 'unsettled')";
+pub(super) const OPEN: &str = "state IN ('open', 'approved', 'unsettled')";
 
 impl Store {
     pub async fn job(&self, id: &JobId) -> Result<Option<JobRow>> {
@@ -158,13 +158,13 @@ impl Store {
 
     pub async fn jobs(
         &self,
-        project: Option<&ProjectName>,
+        projects: Option<&[ProjectName]>,
         owner: Option<&TokenId>,
         filter: &JobFilter,
         paging: &Paging,
     ) -> Result<Page<JobRow>> {
         let mut select = Statement::new("SELECT record, seq FROM jobs WHERE TRUE")
-            .and("project =", project)
+            .and_among("project", projects)
             .and("owner =", owner)
             .and("stage =", filter.stage.as_ref())
             .and("owner_name =", filter.owner.as_ref())

@@ -10,6 +10,7 @@ mod dump;
 mod failure;
 mod format;
 mod jobs;
+mod owners;
 mod projects;
 mod releases;
 mod retention;
@@ -35,6 +36,7 @@ pub use self::{
     dump::{Dump, DumpedRow},
     format::{refuse_newer, refuse_newer_file},
     jobs::*,
+    owners::*,
     projects::*,
     releases::*,
     retention::{BuildOutline, JobOutline},
@@ -50,7 +52,10 @@ use self::{
 };
 
 /// A released migration is never edited, and a record that one has stored must stay readable.
-const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "initial", include_str!("../../migrations/0001_initial.sql"))];
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    (1, "initial", include_str!("../../migrations/0001_initial.sql")),
+    (2, "owners", include_str!("../../migrations/0002_owners.sql")),
+];
 
 pub struct Store {
     database: Database,

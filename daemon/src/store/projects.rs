@@ -63,7 +63,6 @@ impl ProjectRow {
         .record(self)
     }
 
-    /// Takes the project's tokens too, so that none of them opens a later project of the same name.
     pub fn delete(name: &ProjectName) -> [Statement; 13] {
         [
             "DELETE FROM build_events WHERE build IN (SELECT id FROM builds WHERE project = $1)",
@@ -77,7 +76,7 @@ impl ProjectRow {
             "DELETE FROM turns WHERE job IN (SELECT id FROM jobs WHERE project = $1)",
             "DELETE FROM webhooks WHERE project = $1",
             "DELETE FROM jobs WHERE project = $1",
-            "DELETE FROM tokens WHERE project = $1",
+            "DELETE FROM owners WHERE project = $1",
             "DELETE FROM projects WHERE name = $1",
         ]
         .map(|sql| Statement::new(sql).text(name))
@@ -93,8 +92,8 @@ impl Store {
         self.first(Statement::new("SELECT record FROM projects WHERE name = $1").text(name)).await
     }
 
-    pub async fn projects(&self, only: Option<&ProjectName>, paging: &Paging) -> Result<Page<ProjectRow>> {
-        let select = Statement::new("SELECT record, seq FROM projects WHERE TRUE").and("name =", only);
+    pub async fn projects(&self, only: Option<&[ProjectName]>, paging: &Paging) -> Result<Page<ProjectRow>> {
+        let select = Statement::new("SELECT record, seq FROM projects WHERE TRUE").and_among("name", only);
         self.page(select, Order::OldestFirst, paging).await
     }
 }

@@ -68,6 +68,14 @@ impl Statement {
         }
     }
 
+    /// Adds `AND <column> IN (<values>)` if there is a list. An empty one matches nothing.
+    pub(super) fn and_among(self, column: &'static str, values: Option<&[impl Display]>) -> Self {
+        let Some(values) = values else { return self };
+        let Some((first, rest)) = values.split_first() else { return self.then("AND FALSE") };
+        let list = self.then("AND").then(column).then("IN (").placeholder(first.into());
+        rest.iter().fold(list, |list, value| list.then(",").placeholder(value.into())).then(")")
+    }
+
     pub(super) fn limit(self, rows: i64) -> Self {
         self.then("LIMIT").placeholder(rows.into())
     }

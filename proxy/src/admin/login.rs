@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anteroom_schema::{Code, Digest, Error, Result, access::Caller};
+use anteroom_schema::{
+    Code, Digest, Error, Result,
+    access::{Caller, Role},
+};
 use axum::{
     Extension, Json,
     extract::{Request, State},
@@ -13,27 +16,26 @@ use axum::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::Sessions;
+use super::{
+    LoggedIn, Sessions,
+    door::Door,
+    framing::{FramedBy, is_framed},
+};
 use crate::{
-    Origins, cookie,
+    cookie,
     origins::review_path,
     problem,
-    refusal::{for_a_stranger, refuse, text_problem},
+    refusal::{for_a_stranger, refuse, text_problem, wants_page},
     server::header,
 };
 
-const LOG_IN: &str = "Run `anteroom login` and open the link that it prints.";
-
-pub struct Door<S> {
-    sessions: Arc<S>,
-    origins: Origins,
-    cookie_name: String,
-}
+const EDITOR: &str = "/editor/agent";
 
 /// The login that a request came with.
 #[derive(Clone)]
 pub struct Session {
     secret: String,
+    embedder: Option<String>,
 }
 
 pub async fn authenticate(
@@ -46,17 +48,21 @@ pub async fn authenticate(
     match if is_git { door.identify_git(&head.headers).await } else { door.identify(&mut head).await } {
         Ok(caller) => {
             head.extensions.insert(caller);
-            next.run(Request::from_parts(head, body)).await
+            let embedder = head.extensions.get::<Session>().and_then(|session| session.embedder.clone());
+            let answer = next.run(Request::from_parts(head, body)).await;
+            (embedder.map(|origin| Extension(FramedBy(origin))), answer).into_response()
         }
         Err(error) if is_git => text_problem(for_a_stranger(error)),
-        Err(error) => refuse(&head.headers, error),
+        Err(error) => {
+            door.refuse(&head.headers, head.uri.path_and_query().map_or("/", |it| it.as_str()), error)
+        }
     }
 }
 
 pub async fn log_in(State(door): State<Arc<Door<impl Sessions>>>, uri: Uri, headers: HeaderMap) -> Response {
     let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let code = query.find(|(key, _)| key == "code").unwrap_or_default().1;
-    door.redeem(&code, &headers).await.unwrap_or_else(|error| refuse(&headers, error))
+    door.redeem(&code, &headers).await.unwrap_or_else(|error| door.refuse(&headers, "/", error))
 }
 
 pub async fn log_out(
@@ -66,7 +72,8 @@ pub async fn log_out(
 ) -> Response {
     let Some(session) = session else { return no_session() };
     match door.sessions.end_session(&session.secret).await {
-        Ok(()) => (StatusCode::NO_CONTENT, [door.cookie("", Duration::ZERO)]).into_response(),
+        Ok(()) => (StatusCode::NO_CONTENT, [door.cookie("", Duration::ZERO, session.embedder.is_some())])
+            .into_response(),
         Err(error) => refuse(&headers, error),
     }
 }
@@ -85,21 +92,6 @@ fn no_session() -> Response {
     problem(Error::new(Code::InvalidRequest, "this route is for a browser's login", hint))
 }
 
-impl<S> Door<S> {
-    pub fn new(sessions: Arc<S>, origins: Origins) -> Self {
-        // Cookies cross ports, so two daemons on one host need two names.
-        let prefix = if origins.is_https() { "__Host-" } else { "" };
-        let cookie_name = format!("{prefix}anteroom-{:.8}", Digest::of(origins.url()));
-        Self { sessions, origins, cookie_name }
-    }
-
-    /// `Lax`, since with `Strict` a review link in a chat or an email would open logged out.
-    fn cookie(&self, secret: &str, life: Duration) -> (HeaderName, String) {
-        let attributes = if self.origins.is_https() { "SameSite=Lax; Secure" } else { "SameSite=Lax" };
-        cookie::set(&self.cookie_name, secret, life, attributes)
-    }
-}
-
 impl<S: Sessions> Door<S> {
     async fn identify(&self, head: &mut Parts) -> Result<Caller> {
         // Another scheme may be meant for a proxy in front, and leaves the cookie to decide.
@@ -107,7 +99,9 @@ impl<S: Sessions> Door<S> {
             return self.token_caller(token).await;
         }
         let (session, caller) = self.session(&head.headers).await?.ok_or_else(|| {
-            let hint = format!("{LOG_IN} Programs send `Authorization: Bearer TOKEN`.");
+            let programs =
+                if wants_page(&head.headers) { "" } else { " Programs send `Authorization: Bearer TOKEN`." };
+            let hint = format!("{}{programs}", self.way_in(&head.headers));
             Error::new(Code::Unauthenticated, "you are not logged in", hint)
         })?;
         if !head.method.is_safe() || head.headers.contains_key(header::UPGRADE) {
@@ -140,10 +134,17 @@ impl<S: Sessions> Door<S> {
     }
 
     async fn session(&self, headers: &HeaderMap) -> Result<Option<(Session, Caller)>> {
-        // Browsers send the longest path first, and the real cookie's is `/`.
-        let Some(secret) = cookie::values(headers, &self.cookie_name).last() else { return Ok(None) };
-        let caller = self.sessions.session_caller(secret).await?;
-        Ok(caller.map(|caller| (Session { secret: secret.into() }, caller)))
+        let names = [&self.cookie_name, &self.frame_cookie_name];
+        for name in names.into_iter().skip(is_framed(headers).into()) {
+            // Browsers send the longest path first, and the real cookie's is `/`.
+            if let Some(secret) = cookie::values(headers, name).last()
+                && let Some(LoggedIn { caller, embedder }) = self.sessions.session(secret).await?
+                && embedder.is_some() == (*name == self.frame_cookie_name)
+            {
+                return Ok(Some((Session { secret: secret.into(), embedder }, caller)));
+            }
+        }
+        Ok(None)
     }
 
     /// A browser adds the cookie to any page's request, so a write must prove that our page sent it.
@@ -166,17 +167,21 @@ impl<S: Sessions> Door<S> {
     }
 
     async fn redeem(&self, code: &str, headers: &HeaderMap) -> Result<Response> {
-        if let Some(login) = self.sessions.redeem(code).await? {
-            let page = login.job.as_ref().map_or("/".into(), review_path);
-            return Ok(([self.cookie(&login.secret, login.life)], Redirect::to(&page)).into_response());
+        if let Some(login) = self.sessions.redeem(code, is_framed(headers)).await? {
+            let page = match (&login.job, login.edits) {
+                (Some(job), true) => format!("{EDITOR}?job={job}"),
+                (None, true) => EDITOR.into(),
+                (job, false) => job.as_ref().map_or("/".into(), review_path),
+            };
+            return Ok(([self.cookie_of(&login)], Redirect::to(&page)).into_response());
         }
         match self.session(headers).await? {
+            Some((_, caller)) if caller.role == Role::Owner => Ok(Redirect::to(EDITOR).into_response()),
             Some(_) => Ok(Redirect::to("/").into_response()),
-            None => Err(Error::new(
-                Code::Unauthenticated,
-                "this login link has been used, or has expired",
-                LOG_IN,
-            )),
+            None => {
+                let detail = "this login link has been used, or has expired";
+                Err(Error::new(Code::Unauthenticated, detail, self.way_in(headers)))
+            }
         }
     }
 }
@@ -185,20 +190,5 @@ impl Session {
     /// Derived, so that it needs no storage; the label sets it apart from the secret's stored hash.
     fn csrf_token(&self) -> Digest {
         Digest::of(format!("csrf {}", self.secret))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn over_https_the_cookie_is_secure_and_bound_to_its_host() {
-        let address = "127.0.0.1:1".parse().unwrap();
-        let door =
-            Door::new(Arc::new(()), Origins::new(Some("https://a.example"), address, address).unwrap());
-        let (_, cookie) = door.cookie("secret", Duration::from_secs(60));
-        assert!(cookie.starts_with("__Host-anteroom-"), "{cookie}");
-        assert!(cookie.ends_with("=secret; Max-Age=60; Path=/; HttpOnly; SameSite=Lax; Secure"), "{cookie}");
     }
 }

@@ -2,13 +2,16 @@
 
 mod account;
 mod app;
+mod door;
+mod framing;
 mod health;
 mod login;
+mod oidc;
 mod protect;
 
 use std::{sync::Arc, time::Duration};
 
-use anteroom_schema::{Code, Error, JobId, Result, access::Caller};
+use anteroom_schema::{Code, Error, JobId, Result, access::Caller, oidc::Person};
 use axum::{
     Router,
     http::Method,
@@ -19,10 +22,11 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::{account::Accounts, login::Door, protect::Protection};
+use self::{account::Accounts, door::Door, protect::Protection};
 pub use self::{
     account::REQUEST_LOG,
     health::{Readiness, health_routes, is_probe},
+    oidc::Provider,
 };
 use crate::{Origins, Traffic, problem, server};
 
@@ -32,10 +36,11 @@ pub async fn serve_admin(
     api: Router,
     sessions: Arc<impl Sessions + Readiness>,
     origins: Origins,
+    provider: Option<Provider>,
     shutdown: CancellationToken,
 ) {
     let probes = health_routes(Arc::clone(&sessions));
-    let door = Arc::new(Door::new(sessions, origins.clone()));
+    let door = Arc::new(Door::new(sessions, origins.clone(), provider));
     let pages = Router::new()
         .route("/", get(app::page))
         .route("/jobs/{job}", get(app::page))
@@ -47,12 +52,18 @@ pub async fn serve_admin(
         .method_not_allowed_fallback(wrong_method)
         .with_state(door.clone());
     // HEAD is how programs look at a link that someone pasted, and must not use it up.
-    let log_in = get(login::log_in).head(wrong_method).fallback(wrong_method).with_state(door.clone());
+    let ways_in = Router::new()
+        .route("/login", get(login::log_in).head(wrong_method))
+        .route("/login/provider", get(oidc::provider_name))
+        .route("/login/oidc", get(oidc::start))
+        .route("/login/oidc/callback", get(oidc::finish).head(wrong_method))
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(door.clone());
     let router = api
         .merge(pages)
         .layer(from_fn_with_state(Arc::new(Accounts::new(Traffic::governing())), account::charge))
         .layer(from_fn_with_state(door, login::authenticate))
-        .route("/login", log_in)
+        .merge(ways_in)
         .layer(from_fn_with_state(Arc::new(Protection::new(origins)), protect::protect))
         .layer(from_fn(account::record))
         .merge(probes);
@@ -63,10 +74,13 @@ pub async fn serve_admin(
 pub trait Sessions: Send + Sync + 'static {
     fn token_caller(&self, token: &str) -> impl Future<Output = Result<Option<Caller>>> + Send;
 
-    /// Uses up a login code and starts a session.
-    fn redeem(&self, code: &str) -> impl Future<Output = Result<Option<Login>>> + Send;
+    /// Uses up a login code and starts a session. If it is `framed`, the code must have been made for a frame.
+    fn redeem(&self, code: &str, framed: bool) -> impl Future<Output = Result<Option<Login>>> + Send;
 
-    fn session_caller(&self, secret: &str) -> impl Future<Output = Result<Option<Caller>>> + Send;
+    /// Starts a session for someone whom the provider has vouched for, unless they have no role.
+    fn sign_in(&self, person: Person, life: Duration) -> impl Future<Output = Result<Login>> + Send;
+
+    fn session(&self, secret: &str) -> impl Future<Output = Result<Option<LoggedIn>>> + Send;
 
     fn end_session(&self, secret: &str) -> impl Future<Output = Result<()>> + Send;
 }
@@ -76,8 +90,17 @@ pub struct Login {
     /// Becomes the cookie's value as it is.
     pub secret: String,
     pub life: Duration,
-    /// The job whose review page to open, in place of the job list.
+    /// The job to open, in place of the list.
     pub job: Option<JobId>,
+    /// Whether it opens the editor, and not the pages of review.
+    pub edits: bool,
+    pub embedder: Option<String>,
+}
+
+pub struct LoggedIn {
+    pub caller: Caller,
+    /// The one origin that may frame this session's pages.
+    pub embedder: Option<String>,
 }
 
 async fn wrong_method(method: Method) -> axum::response::Response {

@@ -13,6 +13,7 @@ use axum::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+use super::framing::FramedBy;
 use crate::{
     Origins,
     refusal::{PAGE_STYLE, refuse},
@@ -22,6 +23,8 @@ use crate::{
 pub struct Protection {
     origins: Origins,
     headers: Vec<(HeaderName, HeaderValue)>,
+    /// The Content-Security-Policy, up to the sources of `frame-ancestors`.
+    policy: String,
 }
 
 pub async fn protect(State(protection): State<Arc<Protection>>, request: Request, next: Next) -> Response {
@@ -38,9 +41,16 @@ pub async fn protect(State(protection): State<Arc<Protection>>, request: Request
             )
         }
     };
+    let framed_by = response.extensions_mut().remove::<FramedBy>();
     let headers = response.headers_mut();
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.extend(protection.headers.iter().cloned());
+    if let Some(FramedBy(origins)) = framed_by
+        && let Ok(policy) = format!("{} {origins};", protection.policy).try_into()
+    {
+        headers.insert(header::CONTENT_SECURITY_POLICY, policy);
+        headers.remove(header::X_FRAME_OPTIONS);
+    }
     response
 }
 
@@ -48,13 +58,14 @@ impl Protection {
     pub fn new(origins: Origins) -> Self {
         let policy = format!(
             "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{}'; img-src 'self' data:; \
-             connect-src 'self'; frame-src {}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; \
-             require-trusted-types-for 'script'",
+             connect-src 'self'; frame-src {}; base-uri 'none'; form-action 'none'; \
+             require-trusted-types-for 'script'; frame-ancestors",
             BASE64_STANDARD.encode(Sha256::digest(PAGE_STYLE)),
             origins.preview_origin("*"),
         );
+        let unframed = format!("{policy} 'none';");
         let mut headers = vec![
-            ("content-security-policy", policy.as_str()),
+            ("content-security-policy", unframed.as_str()),
             ("cross-origin-opener-policy", "same-origin"),
             ("cross-origin-resource-policy", "same-origin"),
             ("referrer-policy", "same-origin"),
@@ -68,6 +79,6 @@ impl Protection {
             .into_iter()
             .map(|(name, value)| (HeaderName::from_static(name), value.parse().expect("origins are ASCII")))
             .collect();
-        Self { origins, headers }
+        Self { origins, headers, policy }
     }
 }

@@ -25,7 +25,7 @@ impl Protection {
         let fixed = shared.into_iter().chain(own);
         let fixed =
             fixed.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
-        Self { by_path, framers: origins.admin_sources(), fixed: fixed.collect() }
+        Self { by_path, framers: origins.preview_framers(), fixed: fixed.collect() }
     }
 
     pub fn apply(&self, headers: &mut HeaderMap, visit: Option<&Visit>) {

@@ -7,6 +7,7 @@ mod diff;
 mod files;
 mod grant;
 mod job;
+mod owner;
 mod page;
 mod patch;
 mod preview;
@@ -19,6 +20,6 @@ mod upkeep;
 mod webhook;
 
 pub use self::{
-    audit::*, build::*, comment::*, diff::*, files::*, grant::*, job::*, page::*, patch::*, preview::*,
-    project::*, release::*, snapshot::*, token::*, turn::*, upkeep::*, webhook::*,
+    audit::*, build::*, comment::*, diff::*, files::*, grant::*, job::*, owner::*, page::*, patch::*,
+    preview::*, project::*, release::*, snapshot::*, token::*, turn::*, upkeep::*, webhook::*,
 };

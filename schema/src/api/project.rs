@@ -32,6 +32,8 @@ pub struct Project {
     pub branch: String,
     pub root: Folder,
     pub recipe: String,
+    /// Only an admin is shown all of it. An owner is shown the defaults, but for `landing.keep_snapshots` and
+    /// `limits.file_bytes`.
     pub config: ProjectConfig,
     pub git_url: String,
     /// The preview build of the base, queued when the project was added or configured; null with no recipe.

@@ -140,6 +140,7 @@ impl Run {
         NewToken {
             role: Role::Author,
             project: Some(job.project.clone()),
+            projects: None,
             job_id: Some(job.id.clone()),
             name: Some(format!("{program} (run)")),
             expires_at: Some((SystemTime::now() + TOKEN_LIFE).into()),

@@ -91,7 +91,7 @@ impl Coordinator {
             violations.fold(error.detail.clone(), |detail, violation| format!("{detail}\n{violation}"));
         let mut event = AuditEvent { refusal: Some(error.code), ..event(Some(caller), operation, detail) };
         // A caller cannot write into the trail of a job or project that it does not see.
-        event.project = caller.project.clone();
+        event.project = caller.reach.sole().cloned();
         match subject {
             Some(Subject::Project(name)) if caller.sees_project(&name) => event.project = Some(name),
             Some(Subject::Job(id)) if let Ok(job) = self.job(caller, &id).await => {
@@ -133,7 +133,7 @@ pub(in crate::coordinator) fn name(actor: Option<&Caller>) -> String {
     actor.map_or("anteroom".into(), |caller| caller.name.clone())
 }
 
-/// These errors describe the daemon's machine, which is no author's business.
+/// These errors describe the daemon's machine, which is no author's or owner's business.
 fn without_host_paths(caller: &Caller, error: Error) -> Error {
     let detail = match error.code {
         _ if caller.role.includes(Role::Reviewer) => return error,
@@ -141,6 +141,7 @@ fn without_host_paths(caller: &Caller, error: Error) -> Error {
         Code::StorageFull => "the daemon's disk is full",
         Code::InvalidRepository => "the project's target cannot be read",
         Code::Unavailable => "the project's target cannot be reached",
+        Code::TargetBusy | Code::TargetDirty => "the target's checkout is in use, so nothing has landed",
         _ => return error,
     };
     Error::new(error.code, detail, "Tell the operator; `anteroom audit` and the daemon's log give the cause.")

@@ -1,32 +1,28 @@
-//! Tokens. Every request checks one, so the live ones are kept in memory, by hash.
-
-use std::{collections::HashMap, sync::RwLock};
+//! Making and revoking tokens.
 
 use anteroom_schema::{
-    Code, Digest, Error, ProjectName, Result, TokenId,
+    Code, Digest, Error, Result, TokenId,
     access::{Caller, Operation, Role},
     api::{AuditEvent, CreatedToken, NewToken, Page, Paging, Token},
+    reach::Reach,
 };
 
 use crate::{
     coordinator::{Coordinator, access::audit, not_found, now, random, unguessable},
-    store::TokenRow,
+    store::{Statement, TokenRow},
 };
 
-#[derive(Default)]
-pub(in crate::coordinator) struct Tokens(RwLock<Live>);
-
-#[derive(Default)]
-struct Live {
-    ids: HashMap<Digest, TokenId>,
-    tokens: HashMap<TokenId, Token>,
-}
+const MOST_PROJECTS: usize = 1000;
 
 impl Coordinator {
     pub async fn create_token(&self, caller: &Caller, new: NewToken) -> Result<CreatedToken> {
-        let NewToken { role, project, job_id, name, expires_at } = new;
+        let NewToken { role, project, projects, job_id, name, expires_at } = new;
+        let reach = Reach::given(project, projects);
         let invalid = |detail: &str, hint: &str| Err(Error::new(Code::InvalidRequest, detail, hint));
-        match (role, &project) {
+        match (role, reach.names()) {
+            (Role::Owner, _) => {
+                return invalid("an owner has logins, and no token", "Use `anteroom login --end-user`.");
+            }
             (Role::Author, None) => {
                 return invalid("an author's token needs a project", "Name one with `--project`.");
             }
@@ -36,13 +32,16 @@ impl Coordinator {
                     "Leave the project out.",
                 );
             }
+            (_, Some(names)) if !(1..=MOST_PROJECTS).contains(&names.len()) => {
+                return invalid("`projects` must have 1 to 1,000 names", "For every project, leave it out.");
+            }
             _ => (),
         }
         if expires_at.is_some_and(|end| end <= now()) {
             return invalid("`expiresAt` is in the past", "Give a later time, or leave it out.");
         }
         if let Some(job) = &job_id
-            && (role != Role::Author || Some(self.job(caller, job).await?.project) != project)
+            && (role != Role::Author || Some(&self.job(caller, job).await?.project) != reach.sole())
         {
             return invalid(
                 "only an author of the job's project can be limited to it",
@@ -50,27 +49,20 @@ impl Coordinator {
             );
         }
         let id = TokenId::from(random());
-        let name = name.map_or_else(|| format!("{role}-{:.6}", id), |name| name.trim().into());
-        if name.is_empty() || name.len() > 100 || name.chars().any(char::is_control) {
-            return invalid("a token's name must be one line of 1 to 100 bytes", "Choose another name.");
+        let name = token_name(&name.unwrap_or_else(|| format!("{role}-{id:.6}")))?;
+        let mut keeps_projects = Vec::new();
+        for project in reach.names().unwrap_or_default() {
+            keeps_projects
+                .push((self.project_locks.shared(project.clone()).await, self.rules(project).await?));
         }
-        let _keeps_project = match &project {
-            Some(project) => {
-                Some((self.project_locks.shared(project.clone()).await, self.rules(project).await?))
-            }
-            None => None,
-        };
 
         let secret = secret();
         let event = audit::event(Some(caller), Operation::CreateToken, format!("{id}: {name}, {role}"));
-        let event = AuditEvent { project: project.clone(), ..event };
-        let row = TokenRow {
-            hash: Digest::of(&secret),
-            token: Token { id, name, role, project, job_id, created_at: now(), expires_at },
-        };
-        self.store.commit([row.insert(), event.into()]).await?;
-        self.tokens.insert(row.hash, row.token.clone());
-        Ok(CreatedToken { details: row.token, token: secret })
+        let token = Token { id, name, role, reach, job_id, identity: None, created_at: now(), expires_at };
+        let row = TokenRow { hash: Digest::of(&secret), token: token.clone() };
+        self.store.commit(in_each_trail(&token.reach, event).into_iter().chain([row.save()])).await?;
+        self.tokens.insert(row);
+        Ok(CreatedToken { details: token, token: secret })
     }
 
     pub async fn list_tokens(&self, paging: &Paging) -> Result<Page<Token>> {
@@ -78,13 +70,14 @@ impl Coordinator {
     }
 
     pub async fn revoke_token(&self, caller: &Caller, id: &TokenId) -> Result<()> {
+        let _turn = self.tokens.changing.lock().await;
         let revoked = self.tokens.find(|token| token.id == *id && *id != local_id(token.role));
         let revoked = revoked.ok_or_else(|| not_found("token", id))?;
         let event = audit::event(Some(caller), Operation::RevokeToken, format!("{id}: {}", revoked.name));
         self.store
-            .commit([TokenRow::delete(id), AuditEvent { project: revoked.project, ..event }.into()])
+            .commit(in_each_trail(&revoked.reach, event).into_iter().chain([TokenRow::delete(id)]))
             .await?;
-        self.tokens.remove(|token| token.id == *id);
+        self.tokens.remove(id);
         Ok(())
     }
 
@@ -96,63 +89,31 @@ impl Coordinator {
             id: local_id(role),
             name,
             role,
-            project: None,
+            reach: Reach::EVERY_PROJECT,
+            identity: None,
             job_id: None,
             created_at: now(),
             expires_at: None,
         };
-        self.tokens.insert(Digest::of(&secret), token);
+        self.tokens.insert(TokenRow { hash: Digest::of(&secret), token });
         secret
     }
 }
 
-impl Tokens {
-    pub fn new(rows: Vec<TokenRow>) -> Self {
-        let tokens = Self::default();
-        rows.into_iter().for_each(|row| tokens.insert(row.hash, row.token));
-        tokens
+/// A name goes into commit trailers.
+pub(in crate::coordinator) fn token_name(name: &str) -> Result<String> {
+    let name = name.trim();
+    if name.is_empty() || name.len() > 100 || name.chars().any(char::is_control) {
+        let detail = "a name must be one line of 1 to 100 bytes";
+        return Err(Error::new(Code::InvalidRequest, detail, "Choose another name."));
     }
-
-    pub fn authenticate(&self, secret: &str) -> Option<Caller> {
-        let id = self.0.read().unwrap().ids.get(&Digest::of(secret)).cloned()?;
-        self.caller(&id)
-    }
-
-    pub fn caller(&self, id: &TokenId) -> Option<Caller> {
-        let live = self.0.read().unwrap();
-        let Token { id, name, role, project, job_id, .. } =
-            live.tokens.get(id).filter(|token| is_current(token))?.clone();
-        Some(Caller { token_id: id, name, role, project, only_job: job_id })
-    }
-
-    pub fn is_live(&self, id: &TokenId) -> bool {
-        self.0.read().unwrap().tokens.get(id).is_some_and(is_current)
-    }
-
-    /// It may have expired.
-    pub fn find(&self, wanted: impl Fn(&Token) -> bool) -> Option<Token> {
-        self.0.read().unwrap().tokens.values().find(|token| wanted(token)).cloned()
-    }
-
-    pub fn remove_project(&self, project: &ProjectName) {
-        self.remove(|token| token.project.as_ref() == Some(project));
-    }
-
-    fn insert(&self, hash: Digest, token: Token) {
-        let mut live = self.0.write().unwrap();
-        live.ids.insert(hash, token.id.clone());
-        live.tokens.insert(token.id.clone(), token);
-    }
-
-    fn remove(&self, revoked: impl Fn(&Token) -> bool) {
-        let Live { ids, tokens } = &mut *self.0.write().unwrap();
-        tokens.retain(|_, token| !revoked(token));
-        ids.retain(|_, id| tokens.contains_key(id));
-    }
+    Ok(name.into())
 }
 
-pub(in crate::coordinator) fn is_current(token: &Token) -> bool {
-    token.expires_at.is_none_or(|end| now() < end)
+/// The event, in the trail of each project that a token is limited to.
+fn in_each_trail(reach: &Reach, event: AuditEvent) -> Vec<Statement> {
+    let of = |project| AuditEvent { project, ..event.clone() }.into();
+    reach.names().map_or_else(|| vec![of(None)], |names| names.iter().cloned().map(Some).map(of).collect())
 }
 
 /// The prefix lets secret scanners know one.

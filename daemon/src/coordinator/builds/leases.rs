@@ -98,6 +98,15 @@ impl Coordinator {
             if tokio::time::timeout(Duration::from_millis(100), free).await.is_err() {
                 continue;
             }
+            match self.count_build(&build).await {
+                Err(Error { code: Code::QuotaExceeded, detail, hint, .. }) => {
+                    let summary = format!("The build did not start: {detail}. {hint}");
+                    let explain = |build: &mut BuildRow| build.error_summary = Some(summary);
+                    self.move_build(&build, None, BuildStatus::Cancelled, explain).await?;
+                    continue;
+                }
+                counted => counted?,
+            }
             let (source, lease) =
                 match self.write_lease(random().into(), &build, self.path_base(&build)).await {
                     Ok(ready) => ready,

@@ -23,6 +23,7 @@ use crate::store::{BuildRow, Commit, JobRow};
 impl Coordinator {
     pub async fn build(&self, caller: &Caller, job: &JobId, new: NewBuild) -> Result<Build> {
         let mut transition = self.hold(job, Some(caller)).await?;
+        self.check_build_quotas(&transition.job.project).await?;
         match transition.job.stage {
             stage if stage.is_final() => return Err(stage.refuse("build")),
             // A base needs no validation. A frozen job has had it, and a reviewer may need a build again.

@@ -86,6 +86,7 @@ impl Coordinator {
         }
         let artifact = artifact.ok_or_else(|| Error::internal("the build reported no artifact"))?;
         check_size(&held.source.project.row.config.limits, artifact.files.values())?;
+        self.disk_grew(&held.build.project, artifact.files.values().map(|file| file.size).sum());
         let listed = Vec::from_iter(artifact.files.values().map(|file| file.digest.clone()));
         self.pin(held, listed.iter().cloned().chain([Digest::of_json(&artifact)]).collect()).await?;
         match self.artifacts.missing(listed).await?.first() {

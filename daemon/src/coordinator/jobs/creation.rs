@@ -3,7 +3,7 @@
 use anteroom_gitops::Base;
 use anteroom_schema::{
     Code, Error, Folder, JobId, ProjectName, Result,
-    access::{Caller, Operation},
+    access::{Caller, Operation, Role},
     api::{Job, NewJob},
     stage::{Event, Stage},
 };
@@ -59,6 +59,7 @@ impl Coordinator {
             return Err(Error::new(Code::Forbidden, detail, "Make your change in that job."));
         }
         let (project, is_pushed) = (&tip.project, opening.is_pushed);
+        self.check_disk(&project.row.name).await?;
         let job = new_job(caller, project, opening)?;
         let (mirror, scope, snapshot) =
             (project.mirror.clone(), job.scope.clone(), Commit::of_base(base, &project.mirror_id));
@@ -106,7 +107,10 @@ impl Coordinator {
 
     /// Refuses an author who has too many jobs open. The caller holds the owner's lock until the job is saved.
     async fn count_job(&self, caller: &Caller, project: &Project) -> Result<()> {
-        let Some(owner) = caller.only_jobs_of() else { return Ok(()) };
+        if caller.role.includes(Role::Reviewer) {
+            return Ok(());
+        }
+        let owner = &caller.token_id;
         let (limit, author) =
             (project.row.config.limits.open_jobs, (owner.clone(), project.row.name.clone()));
         let open = match self.most_open_jobs.get(&author).filter(|most| *most < limit) {

@@ -36,7 +36,12 @@ impl Coordinator {
         }
         let rows = self
             .store
-            .jobs(project.or(caller.project.as_ref()), caller.only_jobs_of(), filter, paging)
+            .jobs(
+                project.map(std::slice::from_ref).or(caller.reach.names()),
+                caller.only_jobs_of(),
+                filter,
+                paging,
+            )
             .await?;
         let mut tips = HashMap::new();
         for job in &rows.items {

@@ -105,6 +105,7 @@ impl Coordinator {
         if let Some(named) = &expected_head {
             check_is_head(job, named, "Read the head's files again, and send a patch against it.")?;
         }
+        self.check_disk(&job.project).await?;
         self.project_of(job).await
     }
 
@@ -128,6 +129,7 @@ impl Coordinator {
             ))
         });
         let (fingerprint, validation, kinds) = plan.await?;
+        self.job_grew(&project.row.name, &project.mirror_id, &transition.job.id).await;
 
         let mut carries = std::mem::take(&mut transition.carries);
         if carries && !validation.violations.is_empty() {

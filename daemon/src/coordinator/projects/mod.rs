@@ -22,7 +22,7 @@ use super::{
     projects::{mirrors::Fetch, project::Rules},
     transition::{Writes, new_build},
 };
-use crate::store::{Commit, ProjectRow, Repo};
+use crate::store::{Commit, ProjectRow, Repo, TokenRow};
 
 impl Coordinator {
     /// With `only_check`, answers with the project as it would be, and changes nothing.
@@ -78,12 +78,14 @@ impl Coordinator {
             project: Some(name.clone()),
             ..audit::event(Some(caller), Operation::RemoveProject, "")
         };
-        self.close_project(
-            name,
-            self.store.commit(ProjectRow::delete(name).into_iter().chain([event.into()])),
-        )
-        .await?;
-        self.tokens.remove_project(name);
+        // No token may open a later project of the same name.
+        let changing = self.tokens.changing.lock().await;
+        let tokens = self.tokens.without_project(name);
+        let writes = Vec::from_iter(tokens.iter().map(TokenRow::save).chain(ProjectRow::delete(name)));
+        self.close_project(name, self.store.commit(writes.into_iter().chain([event.into()]))).await?;
+        tokens.into_iter().for_each(|token| self.tokens.insert(token));
+        self.owners.forget(name);
+        drop(changing);
         self.servers.follow_project(name, None);
         self.sites.forget();
         let folder = self.data.project(name);
@@ -96,11 +98,7 @@ impl Coordinator {
     }
 
     pub async fn list_projects(&self, caller: &Caller, paging: &Paging) -> Result<Page<api::Project>> {
-        Ok(self
-            .store
-            .projects(caller.project.as_ref(), paging)
-            .await?
-            .map(|row| self.show_project(caller, row)))
+        Ok(self.store.projects(caller.reach.names(), paging).await?.map(|row| self.show_project(caller, row)))
     }
 
     /// The caller holds the project's lock.
@@ -145,7 +143,13 @@ impl Coordinator {
 
     fn show_project(&self, caller: &Caller, mut row: ProjectRow) -> api::Project {
         let admin = caller.role == Role::Admin;
-        if !admin {
+        let recipe = row.recipe().into();
+        if caller.role == Role::Owner {
+            let ProjectConfig { landing, limits, .. } = std::mem::take(&mut row.config);
+            // The pages need these two.
+            row.config.landing.keep_snapshots = landing.keep_snapshots;
+            row.config.limits.file_bytes = limits.file_bytes;
+        } else if !admin {
             row.config.release = Default::default();
             // A pattern may be a hidden file's name. A negation names what is shown anyway.
             row.config.policy.hidden.retain(|pattern| pattern.starts_with('!'));
@@ -158,7 +162,7 @@ impl Coordinator {
             id: row.name.clone(),
             repo: admin.then_some(repo),
             remote: matches!(row.repo, Repo::Url(_)),
-            recipe: row.recipe().into(),
+            recipe,
             git_url: format!("{}/git/projects/{}.git", self.origins.url(), row.name),
             base_build_id: row.base_build.filter(|_| admin),
             name: row.name,

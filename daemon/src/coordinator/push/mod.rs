@@ -7,7 +7,7 @@ use std::{fs, sync::Arc};
 use anteroom_gitops::transport::{Inbox, Push, Source};
 use anteroom_hooks::protocol::{Door, Wish, explain};
 use anteroom_schema::{
-    Code, Context, Error, Result, TokenId,
+    Code, Context, Error, ProjectName, Result, TokenId,
     access::{Caller, Operation},
     limits::Limits,
 };
@@ -36,6 +36,7 @@ pub struct Remote {
     pub source: Source,
     pub limits: Limits,
     branch: String,
+    project: ProjectName,
 }
 
 impl Pushes {
@@ -74,7 +75,7 @@ impl Coordinator {
             }
         };
         let (limits, branch) = (project.row.config.limits.clone(), project.mirror.target().branch().into());
-        Ok(Remote { source, limits, branch })
+        Ok(Remote { source, limits, branch, project: project.row.name.clone() })
     }
 
     /// Gives the text for the pusher. Git's hook waits until the caller answers `push`.
@@ -84,6 +85,7 @@ impl Coordinator {
         let place = self.pushes.places.acquire().await.context("wait for other pushes")?;
         // Only now, so that a push that was long on its way borrows from no mirror that has been replaced.
         let remote = self.remote(&caller, &subject).await?;
+        self.check_disk(&remote.project).await?;
         let wish = Wish::new(door, &remote.branch, &push.updates, &push.options)?;
         let (inbox, received) = (self.inbox().clone(), Arc::clone(&push));
         blocking(move || received.receive(&inbox, &remote.source, &remote.limits)).await?;

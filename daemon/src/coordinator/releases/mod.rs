@@ -33,6 +33,7 @@ impl Coordinator {
             caller.may(Operation::SetReleaseVisibility)?;
         }
         let _keeps_mirror = self.upkeep.releasing.read().await;
+        self.check_build_quotas(name).await?;
         let (snapshot, commit) = self.to_release(caller, name, new.job_id.as_ref()).await?;
 
         let _keeps_project = (self.project_locks.shared(name.clone()).await, self.rules(name).await?);

@@ -27,6 +27,7 @@ impl Coordinator {
     pub async fn request_grant(&self, caller: &Caller, job: &JobId, new: NewGrant) -> Result<Grant> {
         let mut transition = self.hold(job, Some(caller)).await?;
         transition.job.stage.after(Event::Snapshot)?;
+        self.check_disk(&transition.job.project).await?;
         let project = self.project_of(&transition.job).await?;
         let grant = self.add_grant(&mut transition, &project, new).await?;
         self.commit(&mut transition).await?;

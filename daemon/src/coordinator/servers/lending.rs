@@ -18,6 +18,7 @@ use tokio::{
 use super::{
     Servers,
     log::keep_end,
+    places::Place,
     server::{Callers, Server, Shows, State},
 };
 use crate::coordinator::{
@@ -31,7 +32,7 @@ use crate::coordinator::{
 };
 
 /// A server keeps its place this long, so that those who waited for it are served.
-const TENURE: Duration = Duration::from_secs(1);
+pub(super) const TENURE: Duration = Duration::from_secs(1);
 /// Time for a replaced server to finish the requests that it has.
 const DRAIN: Duration = Duration::from_secs(2);
 /// How much of its output a crash shows.
@@ -57,10 +58,22 @@ impl Coordinator {
         loop {
             let woken = self.servers.wake.notified();
             self.check_worker(worker)?;
-            let Some(server) = self.servers.take(self.settings.live_servers.get() as usize) else {
+            let most = self.settings.live_servers.get() as usize;
+            let Some(Place { server, displaced }) =
+                self.servers.take(most, |project| self.server_quota(project))
+            else {
                 woken.await;
                 continue;
             };
+            if let Err(Error { detail, hint, .. }) = self.check_server_quota(&server.project) {
+                server.crash(format!("The server did not start: {detail}. {hint}"));
+                continue;
+            }
+            if let Some(Server { job: Some(job), mirror, .. }) = displaced.as_deref() {
+                let note = "The server stopped for another, within the owner's quota of live servers. \
+                            A request starts it again.\n";
+                self.preview_note(job, mirror, note.into());
+            }
             // The worker may hang up at any point.
             let stop = server.stop_on_drop();
             match self.lend(&server, worker).await {
@@ -205,21 +218,6 @@ impl Servers {
     pub(in crate::coordinator) fn lent_to(&self, worker: &Worker, lease: &LeaseId) -> Result<Arc<Lent>> {
         let lent = self.lent.lock().unwrap().get(lease).cloned();
         lent.filter(|lent| lent.term.worker.is(worker) && !lent.server.is_over()).ok_or_else(lease_lost)
-    }
-
-    /// The server that has waited longest, if there is room for it or the least recently used can make some.
-    fn take(&self, most: usize) -> Option<Arc<Server>> {
-        let mut known = self.known.lock().unwrap();
-        known.retain(|_, server| !server.is_forgotten());
-        let those = |test: fn(&State) -> bool| known.values().filter(move |it| test(&it.state.borrow()));
-        let next = those(|state| matches!(state, State::Queued)).min_by_key(|server| server.wanted_at)?;
-        if those(|state| matches!(state, State::Starting | State::Listening { .. })).count() >= most {
-            let settled =
-                those(|it| matches!(it, State::Listening { since, .. } if since.elapsed() >= TENURE));
-            settled.min_by_key(|server| server.used.at())?.stop();
-        }
-        next.advance(State::Starting);
-        Some(Arc::clone(next))
     }
 }
 

@@ -4,6 +4,7 @@
 mod connection;
 mod lending;
 mod log;
+mod places;
 mod server;
 
 use std::{
@@ -58,6 +59,7 @@ impl Coordinator {
 
     /// Does not wait for the server.
     pub(super) async fn start_dev(&self, job: &JobRow) -> Result<()> {
+        self.check_server_quota(&job.project)?;
         let (project, head) = (self.project_of(job).await?, job.head()?);
         let base = head.base.clone();
         if blocking(move || project.recipe(&base)).await?.dev.is_empty() {

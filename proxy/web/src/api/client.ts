@@ -4,6 +4,7 @@ import type { Page, Problem } from "./types";
 
 export const API = "/api/v1";
 export const TOML = "application/toml";
+export const FRAMED = top !== self;
 
 export class Refusal extends Error {
   constructor(readonly problem: Problem) {
@@ -22,6 +23,8 @@ export const get = <T>(path: string, query: Query = {}, accept = "application/js
 export const write = <T>(request: Write) => sendWithToken<T>({ ...request, path: API + request.path });
 
 export const logOut = () => sendWithToken({ path: "/logout" });
+
+export const signInProvider = () => send<{ name: string | null }>("/login/provider");
 
 export async function getAll<T>(path: string, query: Query = {}) {
   const items: T[] = [];
@@ -50,7 +53,9 @@ async function sendWithToken<T>({ path, method = "POST", body }: Write) {
 async function send<T>(url: string, request?: RequestInit): Promise<T> {
   let response, answer;
   try {
-    response = await fetch(url, request);
+    // In a frame, the daemon then looks for the frame's own login alone.
+    const headers = { ...request?.headers, ...(FRAMED && { "X-Anteroom-Framed": "1" }) };
+    response = await fetch(url, { ...request, headers });
     const isJson = !response.ok || response.headers.get("Content-Type")?.includes("json");
     answer = await (isJson ? response.json() : response.text());
   } catch {

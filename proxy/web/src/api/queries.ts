@@ -11,6 +11,7 @@ import {
   useMutation,
 } from "@tanstack/react-query";
 
+import { keepFor } from "../controls/stored";
 import { get, getAll, type Query, type Refusal, TOML, write, type Write } from "./client";
 import type * as api from "./types";
 
@@ -49,7 +50,14 @@ const one = <T>(key: QueryKey, path: string, query?: Query) =>
 const all = <T>(key: QueryKey, path: string, query?: Query) =>
   queryOptions({ queryKey: [...key, path, query], queryFn: () => getAll<T>(path, query) });
 
-export const callerQuery = one<api.Caller>(LIVE, "/caller");
+export const callerQuery = queryOptions({
+  queryKey: [...LIVE, "caller"],
+  queryFn: async () => {
+    const caller = await get<api.Caller>("/caller");
+    if (caller.role === "owner") keepFor(caller.project!);
+    return caller;
+  },
+});
 
 export const agentQuery = one<api.Agent>(LIVE, "/agent");
 
@@ -74,6 +82,9 @@ export const tokensQuery = (name: string) => ofProject<api.Token>(name, "/tokens
 export const projectAuditQuery = (name: string) =>
   ofProject<api.AuditEvent>(name, "/audit", { project: name });
 export const sharesQuery = ({ project, id }: api.Job) => ofProject<api.Share>(project, `/jobs/${id}/shares`);
+
+export const usageQuery = (name: string) =>
+  queryOptions({ ...one<api.OwnerUsage>(keyOfProject(name), `/projects/${name}/usage`), gcTime: 0 });
 
 export const releasesQuery = (name: string) =>
   queryOptions({

@@ -30,6 +30,7 @@ export type Link = Schemas["Link"];
 export type Message = Schemas["Message"];
 export type NewPreviewLink = Schemas["NewPreviewLink"];
 export type NewTurn = Schemas["NewTurn"];
+export type OwnerUsage = Schemas["OwnerUsage"];
 export type PatchOperation = Schemas["PatchOperation"];
 export type Project = Schemas["Project"];
 export type Release = Schemas["Release"];

@@ -9,7 +9,8 @@ export const duration = (ms: number) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000)
 
 export function size(bytes: number) {
   if (bytes < 1024) return count(bytes, "byte");
-  return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;
+  const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
+  return `${(bytes / 1024 ** power).toFixed(1)} ${"KMG"[power - 1]}iB`;
 }
 
 /** A sentence that opens with a path keeps the path's spelling. */

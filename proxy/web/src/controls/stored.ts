@@ -2,6 +2,8 @@
 
 import { useCallback, useMemo, useSyncExternalStore } from "react";
 
+const OWNER = "owner of";
+
 /** Setting `undefined` forgets the value. */
 export function useStored<T>(key: string) {
   const json = useSyncExternalStore(watchStorage, () => localStorage.getItem(key));
@@ -26,6 +28,13 @@ export function forgetAll() {
   dispatchEvent(new StorageEvent("storage"));
 }
 
+/** The owners of two projects may share a browser, and need not log out here between them. */
+export function keepFor(project: string) {
+  const last = localStorage.getItem(OWNER);
+  if (last !== null && last !== project) forgetAll();
+  localStorage.setItem(OWNER, project);
+}
+
 export const whenForgotten = (act: () => void) =>
   addEventListener("storage", ({ key }) => key === null && act());
 
@@ -36,7 +45,7 @@ function save(key: string, json: string) {
     localStorage.setItem(key, json);
   } catch {
     // The marks of many reviews have filled the store. Only drafts would be a loss.
-    for (const old of Object.keys(localStorage)) if (!isDraft(old)) localStorage.removeItem(old);
+    for (const old of Object.keys(localStorage)) if (!isDraft(old) && old !== OWNER) localStorage.removeItem(old);
     localStorage.setItem(key, json);
   }
 }

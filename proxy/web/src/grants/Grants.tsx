@@ -13,6 +13,7 @@ import { RefusalNotice } from "../controls/Notice";
 import { Prose, Text } from "../controls/Text";
 import { Path } from "../diff/FileName";
 import { Files } from "../diff/Files";
+import { useAtLeast } from "../shell/role";
 
 const STATUSES: Record<Grant["status"], [string, Tone]> = {
   pending: ["Waits for you", "warning"],
@@ -22,8 +23,10 @@ const STATUSES: Record<Grant["status"], [string, Tone]> = {
 };
 
 export function Grants({ grants, show }: { grants: Grant[]; show: (snapshotId: string) => void }) {
+  const mayDecide = useAtLeast("reviewer");
   return grants.map((grant) => {
     const [label, tone] = STATUSES[grant.status];
+    const isForOthers = grant.status === "pending" && !mayDecide;
     const packages = Object.entries(grant.packages).map(([name, range]) => `package ${name}@${range}`);
     const refused = [...grant.paths, ...packages];
     return (
@@ -32,7 +35,7 @@ export function Grants({ grants, show }: { grants: Grant[]; show: (snapshotId: s
           <h2>
             <Text>{grant.requestedBy}</Text> {grant.status === "pending" ? "asks" : "asked"} for a grant
           </h2>
-          <Badge tone={tone}>{label}</Badge>
+          <Badge tone={tone}>{isForOthers ? "Waits for a reviewer" : label}</Badge>
           <span className="muted push-right">
             <Ago time={grant.createdAt} />
           </span>
@@ -54,7 +57,7 @@ export function Grants({ grants, show }: { grants: Grant[]; show: (snapshotId: s
           {grant.decidedBy && (
             <Prose>{`${label} by ${grant.decidedBy}${grant.note ? `: ${grant.note}` : "."}`}</Prose>
           )}
-          {grant.status === "pending" && <Question grant={grant} show={show} />}
+          {grant.status === "pending" && mayDecide && <Question grant={grant} show={show} />}
         </div>
       </div>
     );

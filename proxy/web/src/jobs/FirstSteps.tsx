@@ -4,10 +4,13 @@ import { useQuery } from "@tanstack/react-query";
 
 import { projectsQuery } from "../api/queries";
 import { Command } from "../controls/Command";
+import { useRole } from "../shell/role";
 
 export function FirstSteps() {
   const projects = useQuery(projectsQuery);
-  if (projects.isPending) return null;
+  const role = useRole();
+  if (projects.isPending || !role) return null;
+  if (role === "owner") return <p className="card blank">No jobs yet. Open the editor to start one.</p>;
   const first = projects.data?.[0];
   const project = first?.name;
   const flag = `--project ${project ?? "PROJECT"}`;

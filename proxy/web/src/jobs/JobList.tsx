@@ -13,6 +13,7 @@ import { RefusalNotice } from "../controls/Notice";
 import { Text } from "../controls/Text";
 import { EDITOR } from "../editor/address";
 import { PageLink, useParameters } from "../shell/navigation";
+import { useRole } from "../shell/role";
 import { FirstSteps } from "./FirstSteps";
 import { JobFilters } from "./JobFilters";
 import { isFinished, StageBadge } from "./stage";
@@ -24,6 +25,7 @@ export function JobList() {
   const waiting = useInfiniteQuery(jobsQuery({ ...filter, waiting: "true" }));
   const others = useInfiniteQuery(jobsQuery({ ...filter, waiting: "false" }));
   const projects = useQuery(projectsQuery).data ?? [];
+  const role = useRole();
   const jobs = waiting.data && others.data && [...waiting.data, ...others.data];
   const unused = jobs?.length === 0 && !filtered && !waiting.isPlaceholderData && !others.isPlaceholderData;
   const more = (list: typeof others) =>
@@ -34,7 +36,7 @@ export function JobList() {
       <title>{`${waiting.data?.length ? `(${waiting.data.length}) ` : ""}Jobs · Anteroom`}</title>
       <header>
         <h1>Jobs</h1>
-        {projects.length > 0 && (
+        {projects.length > 0 && role !== "owner" && (
           <nav aria-label="Projects">
             <span className="muted">Project settings:</span>
             {projects.map(({ name }) => (

@@ -12,7 +12,7 @@ import { capitalised, count } from "../controls/format";
 import { Loaded } from "../controls/Loaded";
 import { RefusalNotice } from "../controls/Notice";
 import { Text } from "../controls/Text";
-import { Adding } from "./Adding";
+import { Adding, linkSecret } from "./Adding";
 
 const DAY_MS = 86_400_000;
 const LIVES_IN_DAYS = [1, 7, 30, 90, 365];
@@ -20,13 +20,20 @@ const LIVES_IN_DAYS = [1, 7, 30, 90, 365];
 export function Access({ name: project }: { name: string }) {
   const revoke = useAction(keyOfProject(project));
   const ownId = useQuery(callerQuery).data?.tokenId;
+  const andOthers = (others = "") => [project, ...others.split(/[\s,]+/).filter(Boolean)];
+  const others = (
+    <Field label="Other projects (optional)">
+      <input name="others" autoComplete="off" placeholder="blog, wiki" />
+    </Field>
+  );
   const row = (token: Token) => (
     <li className="entry" key={token.id}>
       <strong>
         <Text>{token.name}</Text>
       </strong>
       <Badge tone={token.role === "author" ? "neutral" : "busy"}>{capitalised(token.role)}</Badge>
-      {!token.project && <span className="muted">every project</span>}
+      {!token.project && <span className="muted">{token.projects?.join(", ") ?? "every project"}</span>}
+      {token.identity && token.role !== "owner" && <span className="muted">by sign-in</span>}
       <span className="muted push-right">
         made <Ago time={token.createdAt} /> ·{" "}
         {token.expiresAt ? (
@@ -60,9 +67,9 @@ export function Access({ name: project }: { name: string }) {
         project={project}
         title="New token"
         verb="Create"
-        request={({ name, role, days }) => ({
+        request={({ name, role, others, days }) => ({
           path: "/tokens",
-          body: { name, role, project, expiresAt: days && inDays(Number(days)) },
+          body: { name, role, projects: andOthers(others), expiresAt: days && inDays(Number(days)) },
         })}
         secret={({ token }) => ({ title: "Copy the token now. It is not shown again.", text: token })}
       >
@@ -75,6 +82,7 @@ export function Access({ name: project }: { name: string }) {
             <option value="reviewer">Reviewer: also approves</option>
           </select>
         </Field>
+        {others}
         <Field label="Expires">
           <select name="days" defaultValue={30}>
             {LIVES_IN_DAYS.map((days) => (
@@ -90,22 +98,20 @@ export function Access({ name: project }: { name: string }) {
         project={project}
         title="Login link for a reviewer"
         verb="Make the link"
-        request={({ reviewer }) => ({ path: "/login-links", body: { reviewer, project } })}
-        secret={({ url, expiresAt }) => ({
-          title: `It works once, until ${new Date(expiresAt).toLocaleString()}.`,
-          text: url,
-        })}
+        request={({ reviewer, others }) => ({ path: "/login-links", body: { reviewer, projects: andOthers(others) } })}
+        secret={linkSecret}
       >
         <Field label="Reviewer's name, as commits and the audit trail will give it">
           <input name="reviewer" required autoComplete="off" />
         </Field>
+        {others}
       </Adding>
       <RefusalNotice refusal={revoke.error} />
       <Loaded query={useQuery(tokensQuery(project))}>
         {(tokens) => (
           <ul className="card rows" aria-label="Tokens">
             {tokens
-              .filter((token) => (token.project ?? project) === project)
+              .filter((token) => token.projects?.includes(project) ?? (token.project ?? project) === project)
               .reverse()
               .map(row)}
           </ul>

@@ -4,6 +4,7 @@ import type { ReactNode, SubmitEvent } from "react";
 
 import type { Write } from "../api/client";
 import { keyOfProject, useAction } from "../api/queries";
+import type { Link } from "../api/types";
 import { Command } from "../controls/Command";
 import { fieldsOf } from "../controls/Dialog";
 import { Notice, RefusalNotice } from "../controls/Notice";
@@ -16,6 +17,11 @@ type Props<T> = {
   secret: (answer: T) => { title: string; text: string };
   children: ReactNode;
 };
+
+export const linkSecret = ({ url, expiresAt }: Link) => ({
+  title: `It works once, until ${new Date(expiresAt).toLocaleString()}.`,
+  text: url,
+});
 
 export function Adding<T>({ project, title, verb, request, secret, children }: Props<T>) {
   const add = useAction<T>(keyOfProject(project));

@@ -5,7 +5,7 @@ import "./project.css";
 import { useQuery } from "@tanstack/react-query";
 import type { ComponentType } from "react";
 
-import { callerQuery, keyOfProject, projectAuditQuery, projectQuery, useAction } from "../api/queries";
+import { callerQuery, keyOfProject, projectAuditQuery, projectQuery, usageQuery, useAction } from "../api/queries";
 import { AuditTrail } from "../audit/AuditTrail";
 import { Choice } from "../controls/Choice";
 import { Command } from "../controls/Command";
@@ -18,7 +18,9 @@ import { PageLink, useParameters } from "../shell/navigation";
 import { Access } from "./Access";
 import { Config } from "./Config";
 import { HiddenFiles } from "./HiddenFiles";
+import { Owner } from "./Owner";
 import { Releases } from "./Releases";
+import { Usage } from "./Usage";
 import { Webhooks } from "./Webhooks";
 
 const SECTIONS: { value: string; label: string; Content: ComponentType<{ name: string }> }[] = [
@@ -26,6 +28,7 @@ const SECTIONS: { value: string; label: string; Content: ComponentType<{ name: s
   { value: "releases", label: "Releases", Content: Releases },
   { value: "hidden", label: "Hidden files", Content: HiddenFiles },
   { value: "access", label: "Access", Content: Access },
+  { value: "owner", label: "Owner", Content: Owner },
   { value: "webhooks", label: "Webhooks", Content: Webhooks },
   { value: "audit", label: "Audit", Content: Audit },
 ];
@@ -58,7 +61,7 @@ export function ProjectPage({ name }: { name: string }) {
         <Fact name="Recipe">{project.recipe}</Fact>
       </Facts>
       <div className="fields project-links">
-        <Command>{`git clone ${project.gitUrl}`}</Command>
+        {role !== "owner" && <Command>{`git clone ${project.gitUrl}`}</Command>}
         {project.remote && (
           <button
             disabled={fetching.isPending}
@@ -81,14 +84,23 @@ export function ProjectPage({ name }: { name: string }) {
           />
           <Content name={name} />
         </>
-      ) : (
+      ) : role === "owner" ? (
         <>
           <Releases name={name} />
+          <OwnUsage name={name} />
+        </>
+      ) : (
+        <>
+          {role === "reviewer" && <Releases name={name} />}
           <Notice tone="neutral" title="Only an admin can see and change this project's settings" />
         </>
       )}
     </div>
   );
+}
+
+function OwnUsage({ name }: { name: string }) {
+  return <Loaded query={useQuery(usageQuery(name))}>{(usage) => <Usage usage={usage} />}</Loaded>;
 }
 
 function Audit({ name }: { name: string }) {

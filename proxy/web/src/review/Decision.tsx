@@ -7,6 +7,7 @@ import { Field } from "../controls/Field";
 import { RefusalNotice } from "../controls/Notice";
 import { Text } from "../controls/Text";
 import { isFrozen } from "../jobs/stage";
+import { useAtLeast } from "../shell/role";
 import { ApplyForm } from "./ApplyForm";
 
 type Props = {
@@ -18,6 +19,7 @@ type Props = {
 
 export function Decision({ job, project, snapshotId, show }: Props) {
   const action = useAction(keyOfJob(job.id));
+  const mayApprove = useAtLeast("owner");
   const send = (name: string, body?: object) => action.mutate({ path: `/jobs/${job.id}/${name}`, body });
 
   return (
@@ -30,6 +32,8 @@ export function Decision({ job, project, snapshotId, show }: Props) {
           </strong>{" "}
           approved this change. It lands in its turn, once its builds have passed.
         </p>
+      ) : isFrozen(job) && !mayApprove ? (
+        <p className="muted">This job waits for a reviewer.</p>
       ) : isFrozen(job) && snapshotId ? (
         <ApplyForm key={snapshotId} job={job} project={project} snapshotId={snapshotId} show={show} />
       ) : (
@@ -37,7 +41,7 @@ export function Decision({ job, project, snapshotId, show }: Props) {
       )}
       <div className="buttons">
         {isFrozen(job) ? (
-          <Dialog
+          mayApprove && <Dialog
             label="Request changes"
             title="Request changes"
             aria-keyshortcuts="r"

@@ -11,6 +11,7 @@ import { Choice } from "../controls/Choice";
 import { Loaded } from "../controls/Loaded";
 import type { Jump } from "../diff/FileChange";
 import { Grants } from "../grants/Grants";
+import { useAtLeast } from "../shell/role";
 import { Changes } from "./Changes";
 import { Commits } from "./Commits";
 import { Packages } from "./Packages";
@@ -27,6 +28,7 @@ export function Reading({ job, project, snapshotId, show }: Props) {
   const timeline = useQuery(snapshotsQuery(job.id));
   const audit = useQuery({ ...auditQuery(job.id), enabled: tab === "audit" });
   const grants = useQuery(grantsQuery(job.id)).data ?? [];
+  const isReviewer = useAtLeast("reviewer");
   const pending = grants.filter((grant) => grant.status === "pending");
 
   const compare = (shown: string, since?: string) => {
@@ -53,7 +55,7 @@ export function Reading({ job, project, snapshotId, show }: Props) {
     option("files", "Files", "1", files?.length),
     option("conversation", "Conversation", "2", comments.data?.filter((thread) => !thread.resolved).length),
     option("timeline", "Timeline", "3", timeline.data?.length),
-    option("audit", "Audit", "4"),
+    ...(isReviewer ? [option("audit", "Audit", "4")] : []),
   ];
 
   return (

@@ -11,12 +11,14 @@ import { isFinished } from "../jobs/stage";
 import { Preview } from "../preview/Preview";
 import { PreviewLog } from "../preview/PreviewLog";
 import { Shares } from "../preview/Shares";
+import { useAtLeast } from "../shell/role";
 
 export function Result({ job, snapshotId }: { job: Job; snapshotId: string }) {
   const own = useQuery(buildsQuery(job.id, snapshotId));
   const { data: timeline } = useQuery(snapshotsQuery(job.id));
   const baseId = timeline?.find((it) => it.snapshotId === snapshotId)?.baseSnapshotId ?? job.baseSnapshotId!;
   const { data: baseBuilds = [] } = useQuery(buildsQuery(job.id, baseId));
+  const isReviewer = useAtLeast("reviewer");
   const [sharing, setSharing] = useState(false);
   return (
     <div className="pane result">
@@ -29,7 +31,7 @@ export function Result({ job, snapshotId }: { job: Job; snapshotId: string }) {
             <>
               {previewed && (
                 <Preview {...shared} baseId={baseId}>
-                  {shown && (
+                  {shown && isReviewer && (
                     <button className="quiet" aria-expanded={sharing} onClick={() => setSharing(!sharing)}>
                       Share
                     </button>

@@ -5,17 +5,17 @@ import "./shell.css";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
-import { logOut } from "../api/client";
+import { FRAMED, logOut } from "../api/client";
 import { useLiveUpdates } from "../api/live";
 import { callerQuery } from "../api/queries";
 import { announce } from "../api/stream";
 import { Badge } from "../controls/Badge";
-import { Command } from "../controls/Command";
 import { Dialog } from "../controls/Dialog";
 import { RefusalNotice } from "../controls/Notice";
 import { forgetAll, useHasDrafts } from "../controls/stored";
 import { Text } from "../controls/Text";
 import icon from "../icon.svg";
+import { LoggedOut } from "./LoggedOut";
 import { PageLink } from "./navigation";
 import { Shortcuts } from "./Shortcuts";
 
@@ -36,6 +36,7 @@ export function Shell({ children }: { children: ReactNode }) {
     },
   });
   const loggedOut = caller.error?.problem.code === "unauthenticated";
+  const isOwner = caller.data?.role === "owner";
   const connected = useLiveUpdates(!loggedOut);
 
   return (
@@ -48,11 +49,12 @@ export function Shell({ children }: { children: ReactNode }) {
         <span role="status">{!connected && <Badge tone="warning">Reconnecting</Badge>}</span>
         {caller.data && !loggedOut && (
           <>
+            {isOwner && <PageLink href={`/projects/${caller.data.project}`}>Releases and usage</PageLink>}
             <span className="muted clipped" title={`Role: ${caller.data.role}`}>
               <Text>{caller.data.name}</Text>
             </span>
             <Shortcuts />
-            {hasDrafts ? (
+            {FRAMED ? null : hasDrafts ? (
               <Dialog
                 className="quiet"
                 label="Log out"
@@ -71,28 +73,15 @@ export function Shell({ children }: { children: ReactNode }) {
       </header>
       <main tabIndex={-1}>
         {loggedOut ? (
-          <LoggedOut hasDrafts={hasDrafts} />
+          <LoggedOut hasDrafts={hasDrafts} wasOwner={isOwner} />
         ) : (
           <>
             <RefusalNotice refusal={leave.error} />
-            {children}
+            {/* What is stored may be another owner's until the caller is known. */}
+            {(caller.isFetched || !FRAMED) && children}
           </>
         )}
       </main>
     </>
-  );
-}
-
-function LoggedOut({ hasDrafts }: { hasDrafts: boolean }) {
-  return (
-    <div className="card logged-out">
-      <title>Logged out · Anteroom</title>
-      <h1>Your login has ended</h1>
-      <p>Ask an admin for a new login link, or make one on the daemon's machine:</p>
-      <Command>anteroom login</Command>
-      <p className="muted">
-        Open it in this browser. This tab then carries on{hasDrafts && ", with your drafts"}.
-      </p>
-    </div>
   );
 }

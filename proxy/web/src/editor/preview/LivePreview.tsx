@@ -32,7 +32,7 @@ export function LivePreview({ job, project, fix }: Props) {
   });
   const { builds, absence } = useHeadBuilds(job, project);
   const newest = Object.keys(NAMES).flatMap((kind) => builds.find((build) => build.kind === kind) ?? []);
-  const failed = newest.find(({ status }) => status === "failed" || status === "expired");
+  const failed = newest.find(({ status, errorSummary }) => status === "failed" || errorSummary);
   const showsOlder = !dev && job.activeBuildId && !builds.some(({ id }) => id === job.activeBuildId);
   const hotReload = (
     <label className="check">
@@ -107,7 +107,7 @@ function useHeadBuilds(job: Job, project: Project) {
   else if (!possible || (kinds.has("check") && !kinds.has("preview") && !job.activeBuildId)) {
     absence = "This project's recipe builds no preview.";
   } else if (error && kinds.size === 0 && !job.activeBuildId)
-    absence = `${capitalised(error.problem.detail)}.`;
+    absence = `${capitalised(error.problem.detail)}. ${error.problem.hint}`;
   return { builds: builds ?? [], absence };
 }
 
