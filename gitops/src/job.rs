@@ -51,7 +51,7 @@ impl JobRepo {
                 let object = store.try_find(id, &mut buffer).context(&action)?;
                 found.extend(object.map(|object| (*id, object.kind, object.data.to_vec())));
             }
-            Log::append(folder, hash, found.iter().map(|(id, kind, data)| (*id, *kind, data.as_slice())))?;
+            Log::append(folder, hash, found.iter().map(|(id, kind, data)| Ok((*id, *kind, data))))?;
         }
         ["config", "HEAD"].iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
         [folder.join("refs"), objects].iter().try_for_each(|old| remove(old))

@@ -8,6 +8,7 @@ use bstr::{ByteSlice, ByteVec};
 use git2::{MergeFileInput, MergeFileOptions};
 
 use super::markers::{self, BOM, Place};
+use crate::diff::has_too_many_lines;
 
 pub(crate) struct Merged {
     pub content: Vec<u8>,
@@ -15,10 +16,10 @@ pub(crate) struct Merged {
     pub clean: bool,
 }
 
-/// `None` if a version is binary.
+/// `None` if a version is binary, or has too many lines to merge.
 pub(crate) fn merge_text(ancestor: &[u8], job: &[u8], target: &[u8]) -> Result<Option<Merged>> {
     let versions = [ancestor, job, target];
-    if versions.iter().any(|version| version.contains(&0)) {
+    if versions.iter().any(|version| version.contains(&0) || has_too_many_lines(&[version])) {
         return Ok(None);
     }
     // A byte-order mark and the line ending are traits of the file, and each is merged apart from its lines.

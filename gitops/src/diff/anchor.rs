@@ -7,7 +7,7 @@ use anteroom_schema::{
 use bstr::ByteSlice;
 use git2::{DiffOptions, Patch};
 
-use super::{Differences, compare, renames};
+use super::{Coarse, Differences, compare, renames};
 use crate::{
     Snapshot,
     objects::{Difference, Kind, Node, Objects, Oid, oid},
@@ -57,8 +57,11 @@ impl Snapshot {
         // A line that only gains or changes its ending is the same line.
         let mut options = DiffOptions::new();
         options.force_text(true).context_lines(0).ignore_whitespace_eol(true);
-        let patch = compare(&old_content, &new_content, &mut options)?;
-        let line = moved(&patch, anchor.line).context("follow a line")?;
+        let line = match Coarse::of(&old_content, &new_content) {
+            Some(coarse) => coarse.moved(anchor.line),
+            None => moved(&compare(&old_content, &new_content, &mut options)?, anchor.line)
+                .context("follow a line")?,
+        };
         Ok(line.map(|line| Anchor { path, side: anchor.side, line }))
     }
 

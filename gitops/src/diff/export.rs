@@ -1,20 +1,35 @@
 //! A diff as a patch that `git apply` takes.
 
-use anteroom_schema::{Context, RepoPath, Result};
+use anteroom_schema::{Code, Context, Error, RepoPath, Result};
 use bstr::{ByteSlice, ByteVec};
 use git2::DiffOptions;
 
-use super::{Against, Pair, compare, mode_of as mode, renames};
+use super::{Against, Coarse, Pair, compare, mode_of as mode, renames};
 use crate::{Snapshot, git, objects::Difference};
+
+/// A patch is made in memory. This is twice what a request may hold by default.
+const MOST_BYTES: usize = 64 << 20;
 
 impl Snapshot {
     pub fn export(&self, against: Against<'_>) -> Result<Vec<u8>> {
         let (objects, differences) = self.against(against)?;
         let mut patch = Vec::new();
         for pair in renames::pair(&objects, differences)? {
+            if patch.len() > MOST_BYTES {
+                let detail = format!("as a patch, the diff has more than {MOST_BYTES} bytes");
+                return Err(Error::new(
+                    Code::TooLarge,
+                    detail,
+                    "Clone the job's `gitUrl`, and run `git diff` there.",
+                ));
+            }
             let (old, new) = (objects.content(pair.sides.old)?, objects.content(pair.sides.new)?);
             let binary = old.contains(&0) || new.contains(&0);
             patch.push_str(header(&pair, !binary && old != new));
+            if !binary && let Some(coarse) = Coarse::of(&old, &new) {
+                coarse.print(&mut patch);
+                continue;
+            }
             let mut options = DiffOptions::new();
             options.force_text(!binary).force_binary(binary).show_binary(true);
             let mut print = |_: git2::DiffDelta, _: Option<git2::DiffHunk>, line: git2::DiffLine| {

@@ -2,6 +2,7 @@
 //! a change out of it.
 
 mod anchor;
+mod coarse;
 mod export;
 mod mail;
 pub(crate) mod renames;
@@ -18,6 +19,8 @@ use anteroom_schema::{
 use bstr::ByteSlice;
 use git2::{DiffOptions, Patch};
 
+pub(crate) use self::coarse::has_too_many_lines;
+use self::coarse::{Coarse, MOST_LINES};
 use crate::{
     Snapshot,
     objects::{Difference, Node, Objects, object_id, oid},
@@ -40,6 +43,8 @@ pub enum Hunks<'a> {
     Within {
         lines: usize,
     },
+    /// Every file, or else an error.
+    All,
     /// This file, and no other is listed.
     Of(&'a RepoPath),
 }
@@ -93,17 +98,40 @@ impl Objects {
         let mut budget = match hunks {
             Hunks::None => None,
             Hunks::Within { lines } => Some(lines),
+            Hunks::All => Some(MOST_LINES),
             Hunks::Of(path) => {
                 pairs.retain(|pair| pair.path == *path || pair.old_path.as_ref() == Some(path));
                 if pairs.is_empty() {
                     let hint = "The diff lists the files that it does change.";
                     return Err(Error::new(Code::NotFound, format!("the diff does not change {path}"), hint));
                 }
-                Some(usize::MAX)
+                Some(MOST_LINES)
             }
         };
-        pairs.into_iter().map(|pair| describe(self, pair, exceptions, &mut budget)).collect()
+        let whole = |file: DiffFile| match hunks {
+            Hunks::All | Hunks::Of(_) if file.hunks.is_none() && !file.binary => Err(too_long(&file.path)),
+            _ => Ok(file),
+        };
+        pairs.into_iter().map(|pair| describe(self, pair, exceptions, &mut budget).and_then(whole)).collect()
     }
+}
+
+/// Adds to `listed` the lines that one answer holds, and refuses too many.
+pub(crate) fn count_listed(listed: &mut usize, files: &[DiffFile]) -> Result<()> {
+    files.iter().try_for_each(|file| {
+        let lines = file.hunks.iter().flatten().flat_map(|hunk| &hunk.lines);
+        *listed += lines.map(|line| 1 + line.text.len() / LONG_LINE).sum::<usize>();
+        if *listed > MOST_LINES { Err(too_long(&file.path)) } else { Ok(()) }
+    })
+}
+
+fn too_long(path: &RepoPath) -> Error {
+    let detail = format!("with {path}, the diff has more than {MOST_LINES} lines, too many to list");
+    Error::new(
+        Code::TooLarge,
+        detail,
+        "Make the change smaller, or read it in a clone of the job's `gitUrl`.",
+    )
 }
 
 fn describe(
@@ -120,14 +148,23 @@ fn describe(
     let is_unseen = old_path.as_ref().is_some_and(|old_path| is_binary(old_path, &old));
     let (mut additions, mut deletions, mut hunks) = (0, 0, None);
     if !binary {
-        let patch = compare(if is_unseen { &[] } else { &old }, &new, DiffOptions::new().force_text(true))?;
-        let context;
-        (context, additions, deletions) = patch.line_stats().context("count changed lines")?;
-        let cost = context + additions + deletions + patch.size(true, false, false) / LONG_LINE;
-        if let Some(left) = budget.and_then(|budget| budget.checked_sub(cost)) {
-            *budget = Some(left);
-            hunks = Some(hunks_of(&patch).context("list changed lines")?);
-        }
+        let old = if is_unseen { &[][..] } else { &old };
+        let mut fits = |(context, added, deleted), bytes: usize| {
+            (additions, deletions) = (added, deleted);
+            let left =
+                budget.and_then(|budget| budget.checked_sub(context + added + deleted + bytes / LONG_LINE));
+            *budget = left.or(*budget);
+            left.is_some()
+        };
+        hunks = match Coarse::of(old, &new) {
+            Some(coarse) => fits(coarse.line_stats(), coarse.size()).then(|| coarse.hunks()),
+            None => {
+                let patch = compare(old, &new, DiffOptions::new().force_text(true))?;
+                let stats = patch.line_stats().context("count changed lines")?;
+                let listed = fits(stats, patch.size(true, false, false)).then(|| hunks_of(&patch));
+                listed.transpose().context("list changed lines")?
+            }
+        };
     }
     let status = match sides {
         _ if old_path.is_some() => DiffStatus::Renamed,

@@ -11,6 +11,7 @@ use anteroom_schema::{Code, ObjectId, RepoPath, Result, api::DiffFile};
 use crate::{
     Hunks, Snapshot,
     carry::merge_text,
+    diff::count_listed,
     objects::{Difference, Kind, Node, Objects, Oid, oid},
 };
 
@@ -29,10 +30,12 @@ impl Snapshot {
         hunks: Hunks<'_>,
     ) -> Result<Vec<(ObjectId, String, Vec<DiffFile>)>> {
         let (objects, steps) = self.steps(series)?;
-        let mut before = oid(&self.base.tree);
+        let (mut before, mut listed) = (oid(&self.base.tree), 0);
         let describe = |Step { snapshot, summary, tree }| {
             let changes = objects.changes(mem::replace(&mut before, tree), tree)?;
-            Ok((snapshot.id, summary, objects.diff(changes, hunks, &snapshot.exceptions)?))
+            let files = objects.diff(changes, hunks, &snapshot.exceptions)?;
+            count_listed(&mut listed, &files)?;
+            Ok((snapshot.id, summary, files))
         };
         steps.into_iter().map(describe).collect()
     }

@@ -94,10 +94,14 @@ impl Filter<'_> {
         let (bytes, done) = (AtomicU64::new(bytes_so_far), AtomicU64::new(0));
         let read_share = |share: &[(RepoPath, Node)]| -> Result<Vec<Option<Shown>>> {
             let source = self.source.objects();
-            let read = |(path, node): &(RepoPath, Node)| {
-                // The size comes first, so that a huge file is refused and not loaded.
+            // Sizes come first, so that a tree past its limit is refused and not read.
+            let measure = |(_, node): &(RepoPath, Node)| {
                 let size = source.size(node.id)?;
-                check_size(self.policy, bytes.fetch_add(size, Relaxed) + size)?;
+                check_size(self.policy, bytes.fetch_add(size, Relaxed) + size).map(|()| size)
+            };
+            let sizes = share.iter().map(measure).collect::<Result<Vec<_>>>()?;
+            let read = |((path, node), size): (&(RepoPath, Node), u64)| {
+                check_size(self.policy, bytes.load(Relaxed))?;
                 let done = done.fetch_add(1, Relaxed) + 1;
                 if done.is_multiple_of(CHUNK as u64) {
                     (self.progress)(Progress {
@@ -110,7 +114,7 @@ impl Filter<'_> {
                 let is_shown = !self.policy.hides_content(path, &content);
                 Ok(is_shown.then(|| Shown { size, pointer: Pointer::parse(&content) }))
             };
-            share.iter().map(read).collect()
+            share.iter().zip(sizes).map(read).collect()
         };
         if files.len() <= CHUNK {
             return read_share(files);

@@ -23,6 +23,9 @@ use crate::durable;
 
 const FILE: &str = "objects.log";
 const HEADER_BYTES: u64 = 12;
+/// How much of an append gathers in memory before it is written.
+const BATCH_BYTES: usize = 1 << 20;
+const STORE: &str = "store a job's objects";
 
 static INDEXES: LazyLock<Cache<PathBuf, Arc<RwLock<Index>>>> = LazyLock::new(|| Cache::new(512));
 
@@ -61,22 +64,22 @@ impl Log {
     }
 
     /// The objects are on the disk when this returns. The caller holds the job's lock.
-    pub fn append<'a>(
+    pub fn append(
         folder: &Path,
         hash: Hash,
-        objects: impl Iterator<Item = (Oid, Kind, &'a [u8])>,
+        objects: impl Iterator<Item = Result<(Oid, Kind, impl AsRef<[u8]>)>>,
     ) -> Result<()> {
-        let (path, action) = (folder.join(FILE), "store a job's objects");
-        fs::create_dir_all(folder).context(action)?;
+        let path = folder.join(FILE);
+        fs::create_dir_all(folder).context(STORE)?;
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);
-        let log = file.and_then(|file| Self::of(file, &path, hash)).context(action)?;
+        let log = file.and_then(|file| Self::of(file, &path, hash)).context(STORE)?;
         let end = log.index().end;
         if end == 0 {
             folder.ancestors().take(3).try_for_each(durable::sync)?;
         }
         // No reader may index a record that is then taken back.
-        log.file.lock().context(action)?;
-        log.write_at(end, objects).inspect_err(|_| drop(log.file.set_len(end))).context(action)
+        log.file.lock().context(STORE)?;
+        log.write_at(end, objects).inspect_err(|_| drop(log.file.set_len(end)))
     }
 
     pub fn contains(&self, id: Oid) -> bool {
@@ -132,19 +135,27 @@ impl Log {
         Ok(())
     }
 
-    fn write_at<'a>(&self, end: u64, objects: impl Iterator<Item = (Oid, Kind, &'a [u8])>) -> io::Result<()> {
+    fn write_at(
+        &self,
+        mut end: u64,
+        objects: impl Iterator<Item = Result<(Oid, Kind, impl AsRef<[u8]>)>>,
+    ) -> Result<()> {
+        if self.file.metadata().context(STORE)?.len() > end {
+            self.file.set_len(end).context(STORE)?;
+        }
         let mut records = Vec::new();
-        for (id, kind, data) in objects {
-            let body = [id.as_bytes(), &loose::encode(kind, data)?].concat();
+        for object in objects {
+            let (id, kind, data) = object?;
+            let body = [id.as_bytes(), &loose::encode(kind, data.as_ref()).context(STORE)?].concat();
             records.extend((body.len() as u64).to_le_bytes());
             records.extend(crc32fast::hash(&body).to_le_bytes());
             records.extend(body);
+            if records.len() > BATCH_BYTES {
+                self.file.write_all_at(&records, end).context(STORE)?;
+                end += std::mem::take(&mut records).len() as u64;
+            }
         }
-        if self.file.metadata()?.len() > end {
-            self.file.set_len(end)?;
-        }
-        self.file.write_all_at(&records, end)?;
-        self.file.sync_data()
+        self.file.write_all_at(&records, end).and_then(|()| self.file.sync_data()).context(STORE)
     }
 
     fn read(&self, range: &Range<u64>) -> io::Result<Vec<u8>> {
@@ -181,7 +192,7 @@ mod tests {
     }
 
     fn append(folder: &Path, text: &str) {
-        Log::append(folder, Hash::Sha1, [(id(text), Kind::Blob, text.as_bytes())].into_iter()).unwrap();
+        Log::append(folder, Hash::Sha1, [Ok((id(text), Kind::Blob, text))].into_iter()).unwrap();
     }
 
     #[test]

@@ -65,7 +65,7 @@ impl Snapshot {
         let mut shown = objects.changes(objects.tree_of(Some(oid(&self.id)))?, tree)?;
         let from_base = objects.changes(oid(&self.base.tree), tree)?;
         shown.extend(from_base.into_iter().filter(|(path, _)| needs.contains_key(path)));
-        let files = objects.diff(shown, Hunks::Within { lines: usize::MAX }, &self.exceptions)?;
+        let files = objects.diff(shown, Hunks::All, &self.exceptions)?;
         Ok(Proposed { needs, files })
     }
 

@@ -6,7 +6,7 @@ use anteroom_schema::{Code, Error, Folder, ObjectId, Result, Timestamp, exceptio
 use super::{Draft, Snapshot};
 use crate::{
     Base,
-    objects::{Commit, Log, Objects, Oid, Person, object_id, oid},
+    objects::{Commit, Kind, Log, Objects, Oid, Person, object_id, oid},
 };
 
 /// What a new snapshot's commit says of itself.
@@ -70,7 +70,19 @@ impl Series<'_> {
     /// Oldest first.
     pub fn store(self) -> Result<Vec<Stored>> {
         let job = &self.head.job;
-        Log::append(&job.folder, job.mirror.target().hash(), self.objects.unstored())?;
+        Log::append(&job.folder, job.mirror.target().hash(), self.objects.unstored().map(Ok))?;
+        Ok(self.admitted)
+    }
+
+    /// The same for objects that are borrowed. They are copied one by one, so their size takes no memory.
+    pub fn store_borrowed(self, ids: impl Iterator<Item = (Oid, Kind)>) -> Result<Vec<Stored>> {
+        let (job, objects) = (&self.head.job, &self.objects);
+        let read = |(id, kind)| {
+            let data = if id == objects.empty_tree() { Vec::new() } else { objects.read(id, kind)? };
+            Ok((id, kind, data))
+        };
+        let lacking = ids.filter(|(id, _)| !objects.is_on_disk(*id));
+        Log::append(&job.folder, job.mirror.target().hash(), lacking.map(read))?;
         Ok(self.admitted)
     }
 

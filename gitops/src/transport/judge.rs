@@ -124,21 +124,13 @@ impl Judged {
 
     /// Copies and syncs them into `head`'s job. The answer matches `commits`.
     pub fn store(&self, head: &Snapshot, policy: &Policy, scope: &Folder) -> Result<Vec<Stored>> {
-        let (mut series, pushed) = (head.series(policy, scope)?, self.objects());
-        for &(id, kind) in &self.reached {
-            if !series.objects.is_on_disk(id) {
-                let data =
-                    if id == pushed.empty_tree() { Some(Vec::new()) } else { pushed.find(id, kind)? };
-                series
-                    .objects
-                    .add(kind, data.ok_or_else(|| malformed(format_args!("{id} is no {kind}")))?)?;
-            }
-        }
+        let mut series = head.series(policy, scope)?;
+        series.objects = series.objects.borrowing(self.objects());
         for commit in &self.commits {
             series.head.exceptions = commit.exceptions.clone().into();
             series.add_commit(&commit.base, oid(&commit.id))?;
         }
-        series.store()
+        series.store_borrowed(self.reached.iter().copied())
     }
 
     fn objects(&self) -> Objects {

@@ -88,7 +88,7 @@ impl Coordinator {
         let series = self.series(&self.project_at(&job.project, &row.snapshot.mirror).await?, &job).await?;
         let commits = match series.is_empty() {
             true => Vec::new(),
-            false => blocking(move || snapshot.commits(&series, Hunks::Within { lines: usize::MAX })).await?,
+            false => blocking(move || snapshot.commits(&series, Hunks::All)).await?,
         };
         let items = commits.into_iter().map(|(snapshot_id, summary, files)| LandingCommit {
             snapshot_id,
