@@ -26,9 +26,13 @@ async function embed(page, origin, src) {
 }
 
 async function isBlocked(page, origin, src) {
-  const refused = page.waitForEvent("requestfailed", (request) => request.url().startsWith(facts.url));
+  const refused = page.waitForEvent("console", (message) => message.text().includes("frame-ancestors"));
   await embed(page, origin, src);
-  assert.equal((await refused).failure().errorText, "net::ERR_BLOCKED_BY_RESPONSE");
+  await refused;
+  assert.deepEqual(
+    page.frames().filter((frame) => frame.url().startsWith(facts.url)),
+    [],
+  );
 }
 
 async function picture(page, name) {

@@ -1,6 +1,8 @@
 //! The pages in real Chromium. Each test sets a daemon up, runs one script of `tests/browser` against it, and
 //! then looks at the target.
 
+mod notices;
+
 use std::{
     fs::{self, Permissions},
     net::TcpListener,

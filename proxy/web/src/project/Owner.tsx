@@ -13,10 +13,10 @@ import { Adding, linkSecret } from "./Adding";
 import { QUOTAS, Usage } from "./Usage";
 
 export function Owner({ name: project }: { name: string }) {
-  const { data, error, isPending } = useQuery(usageQuery(project));
+  const { data, error, isFetched } = useQuery(usageQuery(project));
   const unowned = error?.problem.code === "not_found";
   const usage = unowned ? undefined : data;
-  if (isPending) return null;
+  if (!isFetched) return null;
   return (
     <section className="stack" aria-label="Owner">
       {unowned ? (
