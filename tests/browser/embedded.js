@@ -39,58 +39,68 @@ async function picture(page, name) {
   if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
 }
 
-await inChromium(async (page) => {
-  await isBlocked(page, facts.stranger, await link());
-  await isBlocked(page, facts.second, await link());
-  await sees(await embed(page, facts.platform, `${facts.url}/`), "you are not logged in");
+await inChromium(
+  async (page) => {
+    await isBlocked(page, facts.stranger, await link());
+    await isBlocked(page, facts.second, await link());
+    await sees(await embed(page, facts.platform, `${facts.url}/`), "you are not logged in");
 
-  let editor = await embed(page, facts.platform, await link());
-  await editor.getByLabel("Describe the change").fill("Rename the list");
-  await button(editor, "Start a job").click();
-  await sees(preview(editor), "Today");
-  const [job] = (await asAdmin("GET", "/jobs")).items;
-  const { content } = await asAdmin("GET", `/jobs/${job.id}/files/${APP}`);
-  async function retitle(title) {
-    await code(editor, APP).press("Control+a");
-    await page.keyboard.insertText(content.replace("<h1>Today", `<h1>${title}`));
-    await sees(preview(editor), title);
-  }
-  await openFile(editor, APP);
-  await retitle("Built");
-  const connected = page.waitForEvent("console", (message) => message.text().includes("[vite] connected"));
-  await editor.getByLabel("Hot reload").click();
-  await connected;
-  await retitle("Framed");
-  await picture(page, "embedded-editor");
+    let editor = await embed(page, facts.platform, await link());
+    await editor.getByLabel("Describe the change").fill("Rename the list");
+    await button(editor, "Start a job").click();
+    await sees(preview(editor), "Today");
+    const [job] = (await asAdmin("GET", "/jobs")).items;
+    const { content } = await asAdmin("GET", `/jobs/${job.id}/files/${APP}`);
+    async function retitle(title) {
+      await code(editor, APP).press("Control+a");
+      await page.keyboard.insertText(content.replace("<h1>Today", `<h1>${title}`));
+      await sees(preview(editor), title);
+    }
+    await openFile(editor, APP);
+    await retitle("Built");
+    const connected = page.waitForEvent("console", (message) => message.text().includes("[vite] connected"));
+    await editor.getByLabel("Hot reload").click();
+    await connected;
+    await retitle("Framed");
+    await picture(page, "embedded-editor");
 
-  // The platform's own script has the frame's cookie sent for it, and can still neither read nor write.
-  const attempts = await page.evaluate(async (route) => {
-    await fetch(`${route}/discard`, { method: "POST", mode: "no-cors", credentials: "include" }).catch(() => {});
-    return fetch(route, { credentials: "include" }).then(
-      () => "read",
-      () => "refused",
+    // The platform's own script has the frame's cookie sent for it, and can still neither read nor write.
+    const attempts = await page.evaluate(async (route) => {
+      await fetch(`${route}/discard`, { method: "POST", mode: "no-cors", credentials: "include" }).catch(
+        () => {},
+      );
+      return fetch(route, { credentials: "include" }).then(
+        () => "read",
+        () => "refused",
+      );
+    }, `${facts.url}/api/v1/jobs/${job.id}`);
+    assert.equal(attempts, "refused");
+    assert.notEqual((await asAdmin("GET", `/jobs/${job.id}`)).stage, "discarded");
+
+    editor = await embed(page, facts.platform, await link({ jobId: job.id }));
+    await button(editor, "Submit for review").click();
+    await buildsPass(editor);
+    await sees(app(editor), "Framed");
+    assert.equal(
+      await button(editor, "Share")
+        .or(editor.getByRole("radio", { name: "Audit" }))
+        .count(),
+      0,
     );
-  }, `${facts.url}/api/v1/jobs/${job.id}`);
-  assert.equal(attempts, "refused");
-  assert.notEqual((await asAdmin("GET", `/jobs/${job.id}`)).stage, "discarded");
+    await picture(page, "embedded-review");
+    await editor.getByLabel("to confirm").fill("APPLY app");
+    await button(editor, "Apply").click();
+    await sees(editor, "Applied");
 
-  editor = await embed(page, facts.platform, await link({ jobId: job.id }));
-  await button(editor, "Submit for review").click();
-  await buildsPass(editor);
-  await sees(app(editor), "Framed");
-  assert.equal(await button(editor, "Share").or(editor.getByRole("radio", { name: "Audit" })).count(), 0);
-  await picture(page, "embedded-review");
-  await editor.getByLabel("to confirm").fill("APPLY app");
-  await button(editor, "Apply").click();
-  await sees(editor, "Applied");
+    await editor.getByRole("link", { name: "Releases and usage" }).click();
+    await confirm(editor, "Publish a release", "Publish");
+    await sees(editor, /^Active$/);
+    await picture(page, "embedded-releases");
 
-  await editor.getByRole("link", { name: "Releases and usage" }).click();
-  await confirm(editor, "Publish a release", "Publish");
-  await sees(editor, /^Active$/);
-  await picture(page, "embedded-releases");
-
-  await asAdmin("DELETE", "/owners/user-1");
-  await editor.getByRole("link", { name: "Its jobs" }).click();
-  await sees(editor, "Your login has ended");
-  await page.waitForFunction(() => document.title === "anteroom.logged_out");
-}, { expectedError: /frame-ancestors/ });
+    await asAdmin("DELETE", "/owners/user-1");
+    await editor.getByRole("link", { name: "Its jobs" }).click();
+    await sees(editor, "Your login has ended");
+    await page.waitForFunction(() => document.title === "anteroom.logged_out");
+  },
+  { expectedError: /frame-ancestors/ },
+);

@@ -6,7 +6,8 @@ import { asAuthor, button, inChromium, region, sees } from "./harness.js";
 
 await inChromium(async (page) => {
   const titles = () => region(page, "In progress").locator("li strong").allTextContents();
-  const changes = (newest, oldest) => Array.from({ length: newest - oldest + 1 }, (_, at) => `Change ${newest - at}`);
+  const changes = (newest, oldest) =>
+    Array.from({ length: newest - oldest + 1 }, (_, at) => `Change ${newest - at}`);
   await sees(page, "Change 105");
   assert.deepEqual(await titles(), changes(105, 6));
 

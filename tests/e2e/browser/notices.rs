@@ -11,7 +11,11 @@ fn a_fetch_shows_a_job_as_behind_and_its_refresh_shows_the_conflict() {
     repo.commit(&[("a.txt", "the team's\n"), ("b.txt", "two\n")]);
     assert_eq!(job.get()["behind"], false, "nothing has fetched the remote target");
 
-    browse("refresh.js", &daemon, json!({"loginUrl": daemon.login_url, "jobId": job.id, "authorToken": job.author.token}));
+    browse(
+        "refresh.js",
+        &daemon,
+        json!({"loginUrl": daemon.login_url, "jobId": job.id, "authorToken": job.author.token}),
+    );
     assert_eq!(job.file("b.txt").ok()["content"], "two\n");
 }
 

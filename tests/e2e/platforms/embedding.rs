@@ -31,7 +31,7 @@ fn framers(reply: &Reply) -> &str {
 #[test]
 fn only_an_owners_login_is_framed_and_only_by_the_origin_that_it_was_made_for() {
     let settings = format!("embed_origins = ['{PLATFORM}', 'HTTPS://Second.example:443/']");
-    let daemon = Installation::default().settings(&settings).start(&["up", "--no-worker"]);
+    let mut daemon = Installation::default().settings(&settings).start(&["up", "--no-worker"]);
     let repo = Repo::new(&[("a.txt", "a\n")]);
     let job = daemon.add(&repo).job();
     let editor = format!("{}/editor/agent", daemon.url);
@@ -70,6 +70,18 @@ fn only_an_owners_login_is_framed_and_only_by_the_origin_that_it_was_made_for() 
     Reply::to(discard().header("origin", PLATFORM)).refused(403, "forbidden");
     Reply::to(discard().header("x-csrf-token", "")).refused(403, "forbidden");
     Reply::to(discard()).ok();
+
+    // The cookie's name follows the port, which each start picks anew.
+    let secret = framed.split_once('=').unwrap().1;
+    for (origins, status) in [(format!("'{PLATFORM}', "), 200), (String::new(), 401)] {
+        let settings = format!("embed_origins = [{origins}'https://second.example']");
+        std::fs::write(daemon.data.join("config.toml"), settings).unwrap();
+        daemon.restart();
+        let other =
+            cookie_of(in_frame(&text(&link_for(&daemon, Some("https://second.example")).ok()["url"]), ""));
+        let cookie = format!("{}={secret}", other.split_once('=').unwrap().0);
+        assert_eq!(in_frame(&format!("{}/editor/agent", daemon.url), &cookie).status, status);
+    }
 }
 
 #[test]

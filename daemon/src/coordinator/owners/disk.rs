@@ -3,13 +3,11 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs,
-    os::unix::fs::MetadataExt,
-    path::Path,
     sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
+use anteroom_runner::disk;
 use anteroom_schema::{Code, Error, JobId, MirrorId, ProjectName, Result, limits::MIB};
 use tokio::sync::Mutex;
 
@@ -52,7 +50,7 @@ impl Coordinator {
     ) {
         if self.disk_quota(project).is_some() {
             let folder = self.data.job(project, mirror, job);
-            self.disk_grew(project, blocking(move || Ok(size_of(&folder, &|_| true))).await.unwrap_or(0));
+            self.disk_grew(project, blocking(move || Ok(disk::usage(&folder))).await.unwrap_or(0));
         }
     }
 
@@ -88,34 +86,22 @@ impl Coordinator {
             let index = self.artifacts.index(&artifact).await?;
             files.extend(index.files.values().map(|file| (file.digest.clone(), file.size)));
         }
-        let mut folders = vec![self.data.project(project)];
-        if let Repo::Path(own_target) = &self.rules(project).await?.row.repo
-            && own_target.is_relative()
-        {
-            folders.push(self.data.path().join(own_target));
-        }
-        let open: HashSet<_> = self.store.open_job_ids(project).await?.into_iter().collect();
-        let mirrors = self.data.project(project).join("mirrors");
-        let counts = move |folder: &Path| {
-            let job = folder.file_name().and_then(|name| name.to_str()?.parse::<JobId>().ok());
-            // The target's folders are named by authors, and must count whatever they are called.
-            let is_a_job = folder.parent().is_some_and(|jobs| {
-                jobs.ends_with("jobs") && jobs.ancestors().nth(2).is_some_and(|it| it == mirrors)
-            });
-            job.is_none_or(|job| !is_a_job || open.contains(&job))
+        let home = self.data.project(project);
+        let own_target = match &self.rules(project).await?.row.repo {
+            Repo::Path(path) if path.is_relative() => Some(self.data.path().join(path)),
+            _ => None,
         };
-        let on_disk =
-            blocking(move || Ok(folders.iter().map(|it| size_of(it, &counts)).sum::<u64>())).await?;
-        Ok(on_disk + files.values().sum::<u64>())
+        let open = self.store.open_job_ids(project).await?;
+        let on_disk = blocking(move || {
+            // A mirror's folder holds its jobs, so it is taken apart.
+            let mut parts = disk::inside(&home);
+            parts.retain(|part| disk::name(part) != "mirrors");
+            for mirror in disk::inside(home.join("mirrors")) {
+                parts.extend(disk::inside(&mirror).into_iter().filter(|part| disk::name(part) != "jobs"));
+                parts.extend(open.iter().map(|job| mirror.join("jobs").join(job.as_str())));
+            }
+            Ok(parts.iter().chain(&own_target).map(|part| disk::usage(part)).sum::<u64>())
+        });
+        Ok(on_disk.await? + files.values().sum::<u64>())
     }
-}
-
-/// Follows no link. What goes while it is read takes no room.
-fn size_of(folder: &Path, counts: &impl Fn(&Path) -> bool) -> u64 {
-    let size = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(found) if !found.is_dir() => found.blocks() * 512,
-        Ok(found) if counts(&entry.path()) => found.blocks() * 512 + size_of(&entry.path(), counts),
-        _ => 0,
-    };
-    fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
 }

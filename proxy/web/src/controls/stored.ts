@@ -45,7 +45,8 @@ function save(key: string, json: string) {
     localStorage.setItem(key, json);
   } catch {
     // The marks of many reviews have filled the store. Only drafts would be a loss.
-    for (const old of Object.keys(localStorage)) if (!isDraft(old) && old !== OWNER) localStorage.removeItem(old);
+    for (const old of Object.keys(localStorage))
+      if (!isDraft(old) && old !== OWNER) localStorage.removeItem(old);
     localStorage.setItem(key, json);
   }
 }

@@ -98,7 +98,10 @@ export function Access({ name: project }: { name: string }) {
         project={project}
         title="Login link for a reviewer"
         verb="Make the link"
-        request={({ reviewer, others }) => ({ path: "/login-links", body: { reviewer, projects: andOthers(others) } })}
+        request={({ reviewer, others }) => ({
+          path: "/login-links",
+          body: { reviewer, projects: andOthers(others) },
+        })}
         secret={linkSecret}
       >
         <Field label="Reviewer's name, as commits and the audit trail will give it">

@@ -21,8 +21,8 @@ export function Owner({ name: project }: { name: string }) {
     <section className="stack" aria-label="Owner">
       {unowned ? (
         <p className="muted">
-          This project has no owner. An owner is an end user of your platform, who may edit, approve and release
-          here, and sees nothing else.
+          This project has no owner. An owner is an end user of your platform, who may edit, approve and
+          release here, and sees nothing else.
         </p>
       ) : (
         <RefusalNotice refusal={error} />
@@ -62,7 +62,13 @@ function Quotas({ owner }: Pick<OwnerUsage, "owner">) {
         <div className="fields card-body quotas">
           {QUOTAS.map(({ key, label }) => (
             <Field key={key} label={key === "diskBytes" ? "Disk, in bytes" : label}>
-              <input name={key} type="number" min={0} placeholder="Default" defaultValue={owner.quotas[key] ?? ""} />
+              <input
+                name={key}
+                type="number"
+                min={0}
+                placeholder="Default"
+                defaultValue={owner.quotas[key] ?? ""}
+              />
             </Field>
           ))}
           <button className="primary" disabled={action.isPending}>
@@ -79,7 +85,8 @@ function Quotas({ owner }: Pick<OwnerUsage, "owner">) {
           confirm={{ label: "Remove", danger: true, act: () => action.mutate({ path, method: "DELETE" }) }}
         >
           <p>
-            <Text>{owner.name}</Text> loses every login at once. The project stays, with its jobs and releases.
+            <Text>{owner.name}</Text> loses every login at once. The project stays, with its jobs and
+            releases.
           </p>
         </Dialog>
       </div>

@@ -5,7 +5,14 @@ import "./project.css";
 import { useQuery } from "@tanstack/react-query";
 import type { ComponentType } from "react";
 
-import { callerQuery, keyOfProject, projectAuditQuery, projectQuery, usageQuery, useAction } from "../api/queries";
+import {
+  callerQuery,
+  keyOfProject,
+  projectAuditQuery,
+  projectQuery,
+  usageQuery,
+  useAction,
+} from "../api/queries";
 import { AuditTrail } from "../audit/AuditTrail";
 import { Choice } from "../controls/Choice";
 import { Command } from "../controls/Command";

@@ -29,14 +29,16 @@ export function Usage({ usage }: { usage: OwnerUsage }) {
                 <span>
                   <strong>{show(used)}</strong> {quota === null ? "(no quota)" : `of ${show(quota)}`}
                 </span>
-                {quota !== null && <meter aria-label={label} value={quota ? used / quota : 1} />}
+                {quota !== null && (
+                  <meter aria-label={label} high={0.8} optimum={0} value={quota ? used / quota : 1} />
+                )}
               </div>
             );
           })}
         </div>
         <p className="muted">
-          Model tokens and builds start again from zero on {new Date(usage.resetsAt).toLocaleString()}. Applying
-          or discarding a job frees its disk.
+          Model tokens and builds start again from zero on {new Date(usage.resetsAt).toLocaleString()}.
+          Applying or discarding a job frees its disk.
         </p>
       </div>
     </section>

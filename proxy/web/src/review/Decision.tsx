@@ -41,18 +41,20 @@ export function Decision({ job, project, snapshotId, show }: Props) {
       )}
       <div className="buttons">
         {isFrozen(job) ? (
-          mayApprove && <Dialog
-            label="Request changes"
-            title="Request changes"
-            aria-keyshortcuts="r"
-            disabled={action.isPending}
-            confirm={{ label: "Send to the author", act: (fields) => send("request-changes", fields) }}
-          >
-            <p>This unfreezes the job, so that its author can answer your comments with a new snapshot.</p>
-            <Field label="What should change (optional)">
-              <textarea name="body" />
-            </Field>
-          </Dialog>
+          mayApprove && (
+            <Dialog
+              label="Request changes"
+              title="Request changes"
+              aria-keyshortcuts="r"
+              disabled={action.isPending}
+              confirm={{ label: "Send to the author", act: (fields) => send("request-changes", fields) }}
+            >
+              <p>This unfreezes the job, so that its author can answer your comments with a new snapshot.</p>
+              <Field label="What should change (optional)">
+                <textarea name="body" />
+              </Field>
+            </Dialog>
+          )
         ) : (
           <button className="primary" disabled={action.isPending} onClick={() => send("request-approval")}>
             Request approval

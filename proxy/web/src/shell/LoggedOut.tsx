@@ -19,7 +19,9 @@ export function LoggedOut({ hasDrafts, wasOwner }: { hasDrafts: boolean; wasOwne
       <title>Logged out · Anteroom</title>
       <h1>Your login has ended</h1>
       {wasOwner || FRAMED ? (
-        <p>Open the editor again from the site that brought you here.{hasDrafts && " Your drafts are kept."}</p>
+        <p>
+          Open the editor again from the site that brought you here.{hasDrafts && " Your drafts are kept."}
+        </p>
       ) : name ? (
         <>
           {hasDrafts && <p className="muted">Your drafts are kept.</p>}
