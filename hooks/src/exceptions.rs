@@ -51,7 +51,7 @@ impl Policy {
     /// What an author can do about a protected or unlisted path. `otherwise` is a task for the operator.
     pub(crate) fn remedy(&self, path: &RepoPath, scope: &Folder, otherwise: &str) -> String {
         let name = fold(path.name());
-        let lists_packages = PACKAGE_FILES.iter().any(|file| name == *file) || name.ends_with(b".csproj");
+        let lists_packages = PACKAGE_FILES.iter().any(|file| name == *file);
         let packages = match lists_packages {
             true => "to add or remove a package, send a package_manifest_request operation; otherwise ",
             false => "",

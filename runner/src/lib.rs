@@ -5,6 +5,7 @@ mod cache;
 pub mod disk;
 mod egress;
 pub mod link;
+pub mod modules;
 pub mod queue;
 pub mod recipe;
 pub mod sandbox;
@@ -34,4 +35,9 @@ fn http_client() -> reqwest::ClientBuilder {
         .http1_only()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(std::time::Duration::from_secs(15))
+}
+
+/// A file as Windows tools save it: UTF-8, or whatever its byte-order mark says.
+fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }

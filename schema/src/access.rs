@@ -68,6 +68,7 @@ operations! {
     FetchTarget: Author,
     GitFetch: Author,
     GitPush: Author,
+    ListModules: Author + ai,
     CreateJob: Author + ai,
     ListJobs: Author + ai,
     ListProjectJobs: Author,

@@ -12,6 +12,8 @@ pub enum BuildKind {
     Check,
     /// Turns a request for packages into a manifest and a lock file.
     Dependencies,
+    /// Makes a module from a template, or enters it in its host and solution again.
+    Scaffold,
     Release,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Code, Error, RepoPath, Result, limits::Limits, recipe::RecipeChoice};
+use crate::{Code, Error, RepoPath, Result, limits::Limits, module::ModulesConfig, recipe::RecipeChoice};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,8 @@ pub struct ProjectConfig {
     pub toolchain: Option<String>,
     pub policy: PolicyConfig,
     pub dependencies: DependenciesConfig,
+    #[serde(skip_serializing_if = "ModulesConfig::is_empty")]
+    pub modules: ModulesConfig,
     pub preview: PreviewConfig,
     pub release: ReleaseConfig,
     pub review: ReviewConfig,

@@ -10,6 +10,7 @@ pub mod error;
 pub mod exception;
 pub mod id;
 pub mod limits;
+pub mod module;
 pub mod network;
 pub mod oidc;
 pub mod packages;

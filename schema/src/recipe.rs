@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Folder, RepoPath, build::BuildKind, config::PolicyConfig};
+use crate::{Error, Folder, RepoPath, build::BuildKind, config::PolicyConfig};
 
 /// Where a server listens inside its sandbox. Commands find it in `PORT`.
 pub const PORT: u16 = 8080;
@@ -34,20 +34,63 @@ pub struct Recipe {
     pub scripts: BTreeMap<String, String>,
     pub install: Install,
     pub resolve: Resolve,
+    pub modules: ModuleRules,
+    pub scaffold: ScaffoldStep,
     pub build: Vec<String>,
     /// The folder that becomes the artifact, from the project's root. Without one it is `/work/output`.
     pub output: String,
-    /// `build` may be started ahead: it reads no file of the project until its input, which is the path base,
-    /// has ended, and writes a byte to descriptor 3 once it is warm.
+    /// `build` may be started ahead, on the base, and writes a byte to descriptor 3 once it is warm. When its
+    /// input, which is the path base, has ended, `/work/recipe/changed` lists the files that have changed since.
     pub warm: bool,
     pub check: Vec<String>,
     /// A server that is the preview.
     pub serve: Vec<String>,
+    /// The variable in which `serve` gets a path base to route by. With none, requests come without that prefix.
+    pub path_base_variable: String,
     /// A server that follows a job's snapshots.
     pub dev: Vec<String>,
     /// Regular expressions for the log's lines that explain a failure, with the groups `message` and,
     /// where the tool gives them, `path` and `line`.
     pub problems: Vec<String>,
+    /// Why no command can run, as when the config does not say which of two solutions is meant.
+    pub obstacle: Option<Error>,
+}
+
+/// How a solution and its modules are read. A pattern is a regular expression, whose first group that matches
+/// holds paths from the file's own folder, joined by `;`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModuleRules {
+    /// How a solution file's name ends. With none, the recipe has no modules.
+    pub solution_endings: Vec<String>,
+    /// A module's project file has its folder's name, and this ending.
+    pub project_ending: String,
+    /// Finds a solution's project files.
+    pub member_pattern: String,
+    /// Finds those that a project file references.
+    pub reference_pattern: String,
+    /// Matches a host's project file.
+    pub host_pattern: String,
+    /// What the others do not see, such as comments.
+    pub ignore_pattern: String,
+    /// Takes the place of the preview in a solution that has no host.
+    pub check: Vec<String>,
+    /// What was found in the project's base. Commands have them in `MODULES_SOLUTION` and `MODULES_HOST`.
+    pub solution: Option<RepoPath>,
+    pub host: Option<RepoPath>,
+}
+
+/// How a module is made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScaffoldStep {
+    /// Makes `MODULE`, whose project file is `MODULE_PROJECT`, from `TEMPLATE` unless that is empty. Then it enters
+    /// the module in the host and the solution, where they lack it. The template's arguments follow its own.
+    pub command: Vec<String>,
+    /// The arguments for one option, with `{name}` and `{value}`.
+    pub option: Vec<String>,
+    /// Folders that its tools leave behind, which are no part of a module.
+    pub scratch: Vec<String>,
 }
 
 /// How the dependency layer is made.
@@ -80,6 +123,7 @@ pub enum Registry {
     Npm,
     Pypi,
     Crates,
+    Nuget,
 }
 
 /// How a request for packages becomes a manifest and a lock file.

@@ -9,6 +9,7 @@ use crate::{
     artifact::Artifact,
     build::{BuildKind, Usage},
     limits::Limits,
+    module::ScaffoldOrder,
     packages::{Package, PackageRequest},
     recipe::Recipe,
 };
@@ -38,6 +39,7 @@ pub struct Lease {
     pub image: Option<String>,
     /// What a `dependencies` build is to resolve.
     pub packages: Option<PackageRequest>,
+    pub scaffold: Option<ScaffoldOrder>,
     /// Of the base's Git LFS files whose content the target lacks. The base's manifest changes only with it.
     pub missing_lfs: Digest,
 }
@@ -66,6 +68,8 @@ pub enum Outcome {
     Succeeded { artifact: Option<Artifact> },
     /// A `dependencies` build's manifests and lock files, and the packages that the base does not have.
     Resolved { files: BTreeMap<RepoPath, String>, added: Vec<Package> },
+    /// Each file that a `scaffold` build made or changed, in Base64.
+    Scaffolded { files: BTreeMap<RepoPath, String> },
     /// The summary is a few lines, with `path:line` from the repository's top wherever the tool gave one.
     Failed { summary: String },
 }

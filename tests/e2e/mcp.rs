@@ -8,7 +8,7 @@ use std::{
 use anteroom_tests::*;
 
 const TOOLS: &str = "apply_patch build create_job discard get_build get_diff get_job get_preview list_comments list_files \
-    list_jobs read_file refresh reply_to_comment request_approval request_grant rollback search_files validate withdraw";
+    list_jobs list_modules read_file refresh reply_to_comment request_approval request_grant rollback search_files validate withdraw";
 
 #[derive(Clone, Copy)]
 enum Transport {

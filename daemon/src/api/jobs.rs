@@ -53,14 +53,16 @@ pub struct InJob {
 
 /// Open a job on the target's tip
 #[utoipa::path(post, path = "/projects/{project}/jobs", params(InProject), request_body = NewJob,
-    responses((status = 201, description = "The job, whose first snapshot is its base", body = Job)))]
+    responses((status = 201, description = "The job, whose first snapshot is its base", body = Job),
+        (status = 202, description = "The job, which is `snapshotting` until its module is made", body = Job)))]
 async fn create_job(
     daemon: Daemon,
     caller: Extension<Caller>,
     Path(at): Path<InProject>,
     Body(new): Body<NewJob>,
 ) -> Answer<(StatusCode, Json<Job>)> {
-    Ok((StatusCode::CREATED, Json(daemon.create_job(&caller, &at.project, new).await?)))
+    let status = if new.scaffold.is_some() { StatusCode::ACCEPTED } else { StatusCode::CREATED };
+    Ok((status, Json(daemon.create_job(&caller, &at.project, new).await?)))
 }
 
 /// List a project's jobs

@@ -8,6 +8,7 @@ mod extract;
 mod git;
 mod jobs;
 mod metrics;
+mod modules;
 mod owners;
 mod previews;
 mod projects;
@@ -80,6 +81,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
         owners::routes(),
         projects::routes(),
         jobs::routes(),
+        modules::routes(),
         snapshots::routes(),
         diffs::routes(),
         review::routes(),

@@ -16,8 +16,8 @@ use crate::client::Client;
 pub async fn of_head(client: &Client, job: &Job) -> Result<Vec<Build>> {
     let Some(head) = &job.snapshot_id else { return Ok(Vec::new()) };
     let mut builds: Vec<Build> = client.list(&format!("/jobs/{}/builds?snapshotId={head}", job.id)).await?;
-    // A request for packages is about the next snapshot, not this one.
-    builds.retain(|build| build.kind != BuildKind::Dependencies);
+    // These are about the next snapshot, not this one.
+    builds.retain(|build| !matches!(build.kind, BuildKind::Dependencies | BuildKind::Scaffold));
     builds.sort_by_key(|build| build.kind);
     builds.dedup_by_key(|build| build.kind);
     Ok(builds)

@@ -55,7 +55,7 @@ async fn propose_sample(daemon: &Running, project: &Project) -> Result<Job> {
     };
     let author = daemon.client.with_token(daemon.client.post::<CreatedToken>("/tokens", &token).await?.token);
     let sample = template::named(DEFAULT_TEMPLATE)?.sample();
-    let new = NewJob { requirement: sample.requirement, scope: None, follow_up: None };
+    let new = NewJob { requirement: sample.requirement, ..NewJob::default() };
     let job: Job = author.post(&format!("/projects/{}/jobs", project.name), &new).await?;
     author.post::<Patched>(&format!("/jobs/{}/patches", job.id), &sample.patch).await?;
     author.act(&format!("/jobs/{}/request-approval", job.id)).await

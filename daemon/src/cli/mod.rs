@@ -21,6 +21,7 @@ mod project;
 mod releases;
 mod review;
 mod run;
+mod scaffold;
 mod storage;
 mod token;
 mod up;
@@ -106,6 +107,8 @@ enum Command {
     Mcp,
     /// Run a coding agent in a sandboxed worktree of a job
     Run(run::Run),
+    /// Make a module from a template, straight in the checkout that you are in
+    Scaffold(scaffold::Scaffold),
     /// Act as git's credential helper, so that no token sits in a URL
     Credential(credential::Credential),
     #[command(hide = true)]
@@ -172,6 +175,7 @@ impl Command {
                 let context = context.clone();
                 mcp::relay(tokio::io::stdin(), tokio::io::stdout(), move || context.client()).await
             }
+            Self::Scaffold(scaffold) => scaffold.run(context).await,
             Self::Run(run) => run.run(context).await,
             Self::Gc(gc) => gc.run(context).await,
             Self::Backup(backup) => backup.run(context).await,

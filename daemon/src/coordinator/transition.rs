@@ -93,7 +93,8 @@ impl Coordinator {
     pub(super) async fn settle(&self, transition: &mut Transition) -> Result<()> {
         let actor = transition.actor.take();
         let settled = match transition.job.stage {
-            Stage::Snapshotting => {
+            // One that has its base is waiting for its module.
+            Stage::Snapshotting if transition.job.head.is_none() => {
                 self.abandon_creation(transition, "the daemon stopped while creating it").await
             }
             _ => self.resolve_landing(transition).await,
@@ -210,6 +211,7 @@ pub(super) fn new_build(
         inputs: None,
         artifact: None,
         resolution: None,
+        scaffold: None,
         serves: false,
         toolchain: None,
         error_summary: None,

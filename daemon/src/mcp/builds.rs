@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anteroom_schema::{
     BuildId, Code, Error, Result,
-    api::{Build, NewBuild},
+    api::{Build, Job, NewBuild},
     build::BuildStatus,
 };
 use serde_json::{Value, json};
@@ -37,6 +37,12 @@ impl Call {
         let mut answer = self.with_log(telling.cloned().ok_or_else(moved)?).await?;
         answer["builds"] = json!(builds);
         Ok(answer)
+    }
+
+    pub(super) async fn once_scaffolded(&self, job: Job) -> Result<Value> {
+        let Some(scaffold) = &job.scaffold else { return Ok(json!(job)) };
+        self.wait([&scaffold.build_id]).await?;
+        Ok(json!(self.coordinator.get_job(&self.author, &job.id).await?))
     }
 
     pub(super) async fn wait(

@@ -46,16 +46,14 @@ impl Call {
         let (daemon, me) = (&self.coordinator, &self.author);
         let answer = match operation {
             Operation::CreateJob => {
-                let tools::CreateJob { requirement, project, scope, follow_up } = self.arguments()?;
-                json!(
-                    daemon
-                        .create_job(
-                            me,
-                            &self.project(project).await?,
-                            NewJob { requirement, scope, follow_up }
-                        )
-                        .await?
-                )
+                let tools::CreateJob { requirement, project, scope, module, scaffold, follow_up } =
+                    self.arguments()?;
+                let new = NewJob { requirement, scope, module, scaffold, follow_up };
+                self.once_scaffolded(daemon.create_job(me, &self.project(project).await?, new).await?).await?
+            }
+            Operation::ListModules => {
+                let tools::ListModules { project } = self.arguments()?;
+                json!(daemon.list_modules(me, &self.project(project).await?).await?)
             }
             Operation::ListJobs => {
                 let tools::ListJobs { project, stage, cursor } = self.arguments()?;
@@ -124,7 +122,7 @@ impl Call {
                 json!(daemon.rollback(me, self.job()?, self.arguments::<Rollback>()?.snapshot_id).await?)
             }
             Operation::Validate => json!(daemon.validate(me, self.only_job()?).await?),
-            Operation::Refresh => json!(daemon.refresh(me, self.only_job()?).await?),
+            Operation::Refresh => self.once_scaffolded(daemon.refresh(me, self.only_job()?).await?).await?,
             Operation::RequestApproval => json!(daemon.request_approval(me, self.only_job()?).await?),
             Operation::Withdraw => json!(daemon.withdraw(me, self.only_job()?).await?),
             Operation::Discard => json!(daemon.discard(me, self.only_job()?).await?),

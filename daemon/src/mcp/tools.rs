@@ -4,6 +4,7 @@ use anteroom_schema::{
     BuildId, Code, CommentId, Error, Folder, JobId, ObjectId, ProjectName, RepoPath, Result,
     access::Operation,
     api::{NewGrant, Patch, PreviewMode, Rollback},
+    module::NewScaffold,
     stage::Stage,
 };
 use serde::Deserialize;
@@ -44,6 +45,11 @@ fn describe(operation: Operation) -> Option<Tool> {
         O::CreateJob => {
             (WRITES, schema::<CreateJob>(), "Open a job: a private copy of the repository for one change.")
         }
+        O::ListModules => (
+            READS,
+            schema::<ListModules>(),
+            "List the modules that create_job can name, and the templates and options for making a new one.",
+        ),
         O::ListJobs => (READS, schema::<ListJobs>(), "List your jobs, newest first."),
         O::GetJob => (
             READS,
@@ -125,7 +131,11 @@ fn describe(operation: Operation) -> Option<Tool> {
 pub(super) fn is_about_a_job(operation: Operation) -> bool {
     !matches!(
         operation,
-        Operation::CreateJob | Operation::ListJobs | Operation::GetBuild | Operation::ReplyToComment
+        Operation::CreateJob
+            | Operation::ListModules
+            | Operation::ListJobs
+            | Operation::GetBuild
+            | Operation::ReplyToComment
     )
 }
 
@@ -168,6 +178,10 @@ arguments! {
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
     }
+    struct ListModules {
+        /// Needed only if your token has several.
+        pub project: Option<ProjectName>,
+    }
     struct CreateJob {
         /// What the change is for. It becomes the commit's message.
         pub requirement: String,
@@ -175,6 +189,10 @@ arguments! {
         pub project: Option<ProjectName>,
         /// The one folder that the job may change; by default the whole project.
         pub scope: Option<Folder>,
+        /// In place of `scope`: the module to change, from list_modules, or the name of a new one.
+        pub module: Option<String>,
+        /// Makes the new module from a template. While the job is `snapshotting`, wait for `scaffold.buildId`.
+        pub scaffold: Option<NewScaffold>,
         /// A job that landed as a pull request, to add to that pull request.
         pub follow_up: Option<JobId>,
     }

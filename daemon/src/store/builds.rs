@@ -4,6 +4,7 @@ use anteroom_schema::{
     BuildId, Digest, JobId, MirrorId, ObjectId, ProjectName, Result, Timestamp,
     api::{BuildEvent, Page, Paging},
     build::{BuildKind, BuildStatus, Usage},
+    module::ScaffoldOrder,
 };
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,8 @@ pub struct BuildRow {
     pub artifact: Option<Digest>,
     /// For a `dependencies` build: what it is to resolve and, once it has, all that the job has asked for.
     pub resolution: Option<Resolution>,
+    #[serde(default)]
+    pub scaffold: Option<ScaffoldOrder>,
     /// Whether its preview is a server, and not files.
     pub serves: bool,
     pub toolchain: Option<String>,

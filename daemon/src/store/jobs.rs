@@ -9,6 +9,7 @@ use anteroom_schema::{
     access::Caller,
     api::{JobFilter, Page, Paging, PatchOperation},
     exception::Exceptions,
+    module::{LeftOutFile, Module, NewScaffold},
     packages::{Package, PackageRequest},
     stage::Stage,
     violation::Violation,
@@ -26,6 +27,10 @@ pub struct JobRow {
     pub owner_name: String,
     pub requirement: String,
     pub scope: Folder,
+    #[serde(default)]
+    pub module: Option<Module>,
+    #[serde(default)]
+    pub scaffold: Option<Scaffolding>,
     /// The phrase that approves it.
     pub confirmation: String,
     /// Its owner's later pushes with this topic update it.
@@ -82,6 +87,20 @@ pub struct Resolution {
     pub operations: Vec<PatchOperation>,
     /// What the same grant allowed of those operations.
     pub exceptions: Exceptions,
+}
+
+/// What a job that makes its module asked for, and what came of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scaffolding {
+    pub wish: NewScaffold,
+    /// The newest `scaffold` build.
+    pub build: Option<BuildId>,
+    /// The template's files that entered the job,
+    pub files: Vec<RepoPath>,
+    /// those that could not,
+    pub refused: Vec<LeftOutFile>,
+    /// and those that the head has lost since.
+    pub gone: Vec<RepoPath>,
 }
 
 /// A landing that has begun, and whose end is not recorded yet.

@@ -88,8 +88,8 @@ impl<P: Previews> Gateway<P> {
             (reports::PATH, ..) => return Box::pin(reports::take(&*self.previews, site, body)).await,
             (reporter::PATH, ..) => return Ok(reporter::script()),
             (_, Some(backend), _) => return Box::pin(self.to_backend(visit, backend, request, body)).await,
-            (_, None, Content::Server(server)) => {
-                Box::pin(self.to_server(visit, server, request, body)).await?
+            (_, None, Content::Server { server, routes_by_base }) => {
+                Box::pin(self.to_server(visit, server, *routes_by_base, request, body)).await?
             }
             (_, None, Content::Files(artifact)) => {
                 file::serve(&*self.previews, artifact, request, path).await?

@@ -47,7 +47,11 @@ pub struct Site {
 
 pub enum Content {
     Files(Arc<Artifact>),
-    Server(Server),
+    Server {
+        server: Server,
+        /// Whether it knows its path base, and so gets each path whole.
+        routes_by_base: bool,
+    },
 }
 
 #[derive(Clone)]

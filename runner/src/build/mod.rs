@@ -5,6 +5,7 @@ pub(crate) mod install;
 pub(crate) mod log;
 pub(crate) mod plan;
 mod resolve;
+pub(crate) mod scaffold;
 mod spares;
 mod steps;
 mod summary;
@@ -158,6 +159,7 @@ impl<S: Supply> Build<'_, S> {
     /// The lease's files, and what decides its layer. It is cheap once the base is known.
     pub async fn prepare(&self) -> Result<(Tree, Needs)> {
         let Self { engine, queue, lease, .. } = *self;
+        lease.recipe.obstacle.clone().map_or(Ok(()), Err)?;
         sandbox::probe().await?;
         let toolchain = engine.toolchain(lease).await?;
         self.toolchain.get_or_init(|| toolchain.version.clone());

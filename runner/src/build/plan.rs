@@ -79,7 +79,7 @@ impl Plan {
         Self { key: Digest::of_json(&(project, recipe, limits, command, env, &needs.key)), ..self }
     }
 
-    fn new(lease: &Lease, command: &[String], toolchain: &Toolchain, blobs: &Blobs) -> Self {
+    pub(super) fn new(lease: &Lease, command: &[String], toolchain: &Toolchain, blobs: &Blobs) -> Self {
         let mut env = toolchain.env.clone();
         env.insert("HOME".into(), sandbox::HOME.into());
         env.extend(lease.recipe.env.clone());

@@ -1,6 +1,7 @@
 //! Which of a recipe's commands each kind of build runs, and in what order.
 
 use anteroom_schema::{Code, Digest, Error, Result, artifact::Artifact, build::BuildKind, worker::Outcome};
+use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{Build, artifact, install::Needs, summary, tree::Tree, workspace::Workspace};
 use crate::{queue::Queue, sandbox::Priority};
@@ -15,6 +16,11 @@ impl Build<'_> {
         let (tree, needs) = self.prepare().await?;
         let artifact = match lease.kind {
             BuildKind::Dependencies => return self.resolve(&tree, &needs).await.map(Some),
+            BuildKind::Scaffold => {
+                let files = self.scaffold(&tree, &needs.toolchain).await?.into_iter();
+                let files = files.map(|(path, content)| (path, BASE64_STANDARD.encode(content))).collect();
+                return Ok(Some(Outcome::Scaffolded { files }));
+            }
             BuildKind::Release => {
                 if !lease.recipe.check.is_empty() {
                     self.check(&tree, &needs).await?;

@@ -24,7 +24,8 @@ impl Tree {
     pub fn of(lease: &Lease, base: Arc<Manifest>, blobs: &Blobs) -> Result<Self> {
         let mut changes = lease.changes.clone();
         // Stand-ins must reach neither a release nor a manifest that will land.
-        let stands_in = !matches!(lease.kind, BuildKind::Release | BuildKind::Dependencies);
+        let stands_in =
+            !matches!(lease.kind, BuildKind::Release | BuildKind::Dependencies | BuildKind::Scaffold);
         for (path, content) in lease.files.iter().filter(|_| stands_in) {
             changes.insert(path.clone(), Some(blobs.add(content)?));
         }

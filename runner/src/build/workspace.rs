@@ -36,6 +36,8 @@ use crate::{
 pub const TREE: &str = "tree";
 pub const OUTPUT: &str = "output";
 pub const SCRIPTS: &str = "recipe";
+/// Among the scripts, it lists what has changed under a warm command.
+const CHANGED: &str = "changed";
 
 pub struct Workspace {
     plan: Plan,
@@ -48,6 +50,8 @@ pub struct Workspace {
     /// The port where an install expects a registry.
     pub listener: Option<TcpListener>,
     pub dialer: Option<sandbox::Dialer>,
+    /// The lines of [`CHANGED`].
+    changed: String,
     /// When the work began, and the CPU time that warming had taken by then.
     began: (Instant, u64),
     /// Last, so that it outlives the sandbox's own hold on the files.
@@ -94,6 +98,7 @@ impl Workspace {
             channel,
             listener,
             dialer,
+            changed: String::new(),
             began: (Instant::now(), 0),
             _tmpfs,
         })
@@ -116,6 +121,9 @@ impl Workspace {
     }
 
     pub async fn apply(&mut self, changes: Changes) -> Result<()> {
+        if self.plan.warm {
+            self.changed.extend(changes.keys().map(|path| format!("{path}\n")));
+        }
         let removed =
             changes.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path.clone()).collect();
         let written = changes.into_iter().filter_map(|(path, file)| Some((path, file?))).collect();
@@ -132,6 +140,9 @@ impl Workspace {
     pub async fn go(&mut self) -> Result<()> {
         if self.plan.spec.priority == Priority::LowUntilRaised {
             self.sandbox.raise_priority().await?;
+        }
+        if self.plan.warm {
+            self.files().write(&Path::new(SCRIPTS).join(CHANGED), self.changed.as_bytes(), false)?;
         }
         self.input = None;
         self.began.0 = Instant::now();
@@ -158,6 +169,11 @@ impl Workspace {
         let usage = Usage { wall_ms, cpu_ms: exit.usage.cpu_ms.saturating_sub(began.1), ..exit.usage };
         Ok(Ran { ending: exit_code(exit.ending, limits), usage })
     }
+}
+
+/// A file of the repository, as commands find it.
+pub fn in_sandbox(path: &RepoPath) -> String {
+    format!("{}/{TREE}/{path}", sandbox::WORK)
 }
 
 /// Where the recipe's artifact is, from the sandbox's `/work`.

@@ -3,6 +3,7 @@
 
 mod crates;
 mod npm;
+mod nuget;
 mod pypi;
 #[cfg(test)]
 mod tests;
@@ -23,13 +24,13 @@ pub use npm::Npm;
 use reqwest::{Body, RequestBuilder};
 use tokio::net::TcpListener;
 
-use self::{crates::Crates, pypi::Pypi};
+use self::{crates::Crates, nuget::Nuget, pypi::Pypi};
 use crate::Environment;
 
 /// Where a sandbox finds the proxy.
 pub const PORT: u16 = 4873;
 const CONNECTIONS: usize = 64;
-const PACKAGE_ENDINGS: [&str; 3] = [".tgz", ".whl", ".crate"];
+const PACKAGE_ENDINGS: [&str; 4] = [".tgz", ".whl", ".crate", ".nupkg"];
 
 pub struct Egress {
     upstream: Upstream,
@@ -41,6 +42,7 @@ enum Upstream {
     Npm(Npm),
     Pypi(Pypi),
     Crates(Crates),
+    Nuget(Nuget),
 }
 
 type Refusal = (StatusCode, String);
@@ -52,6 +54,7 @@ impl Egress {
         let upstream = match registry {
             Registry::Npm => Upstream::Npm(Npm::configured(environment).await?),
             Registry::Pypi => Upstream::Pypi(Pypi::configured(environment).await?),
+            Registry::Nuget => Upstream::Nuget(Nuget::configured(environment)?),
             Registry::Crates => Upstream::Crates(Crates::configured(environment)?),
         };
         Ok(Self { upstream, fetched: AtomicU64::new(0) })
@@ -101,6 +104,7 @@ impl Egress {
         let response = match &self.upstream {
             Upstream::Npm(npm) => npm.answer(path, &plain, request.headers()).await?,
             Upstream::Pypi(pypi) => pypi.answer(&plain).await?,
+            Upstream::Nuget(nuget) => nuget.answer(&plain).await?,
             Upstream::Crates(crates) => crates.answer(&plain).await?,
         };
         if PACKAGE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {

@@ -3,7 +3,7 @@
 
 mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::{
     collections::BTreeMap,
@@ -12,6 +12,7 @@ use std::{
 
 use anteroom_schema::{
     Code, Context, Error, Folder, RepoPath, Result,
+    module::ModulesConfig,
     recipe::{Recipe, RecipeChoice},
 };
 use include_dir::{Dir, include_dir};
@@ -19,12 +20,14 @@ use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::modules::{self, Files};
+
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static PRESETS: LazyLock<BTreeMap<&str, Arc<Preset>>> =
     LazyLock::new(|| RECIPES.dirs().map(|dir| (name(dir.path()), Preset::load(dir).into())).collect());
 
 /// The first that suits a project is its preset.
-const DETECTED: [&str; 4] = ["vite", "cargo", "python", "static"];
+const DETECTED: [&str; 5] = ["vite", "cargo", "python", "static", "dotnet"];
 const FALLBACK: &str = "none";
 const PRESET_FILE: &str = "preset.toml";
 
@@ -78,11 +81,14 @@ fn named(key: &str, name: &str) -> Result<&'static Arc<Preset>> {
     })
 }
 
-/// The name of the preset that suits a project. `read` gives a file of its base, if there is one.
-pub fn detect(root: &Folder, read: impl Fn(&RepoPath) -> Result<Option<Vec<u8>>>) -> Result<&'static str> {
+/// The name of the preset that suits a project's base. One that has modules suits a project with a solution.
+pub fn detect(root: &Folder, files: &dyn Files) -> Result<&'static str> {
+    let read = |path: &RepoPath| files.read(path);
     for name in DETECTED {
         let preset = &PRESETS[name];
-        if preset.any_holds(&preset.detect, root, &read)? && !preset.any_holds(&preset.unless, root, &read)? {
+        let suits = preset.any_holds(&preset.detect, root, &read)?
+            || !modules::solutions(&preset.fit(root, |_| Ok(None))?.modules, root, files)?.is_empty();
+        if suits && !preset.any_holds(&preset.unless, root, &read)? {
             return Ok(name);
         }
     }
@@ -91,6 +97,11 @@ pub fn detect(root: &Folder, read: impl Fn(&RepoPath) -> Result<Option<Vec<u8>>>
 
 impl Preset {
     /// The recipe for one project's base.
+    pub fn fit_to(&self, root: &Folder, config: &ModulesConfig, files: &dyn Files) -> Result<Recipe> {
+        modules::fit(self.fit(root, |path| files.read(path))?, config, root, files)
+    }
+
+    /// The same, before any solution is looked for.
     pub fn fit(&self, root: &Folder, read: impl Fn(&RepoPath) -> Result<Option<Vec<u8>>>) -> Result<Recipe> {
         serde_json::from_value(self.keys(root, &read)?).context("read a preset")
     }

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, path::Component};
 
-use anteroom_schema::{Code, Error, Folder, Result, config::check_variables, recipe::Recipe};
+use anteroom_schema::{
+    Code, Error, Folder, Result,
+    config::check_variables,
+    recipe::{ModuleRules, Recipe},
+};
 use regex_lite::Regex;
 use serde_json::Value;
 
@@ -30,7 +34,13 @@ fn check(recipe: &Recipe) -> Result<()> {
             hint,
         ));
     }
-    let commands = [("build", build), ("check", check), ("serve", serve), ("dev", dev)];
+    let commands = [
+        ("build", build),
+        ("check", check),
+        ("serve", serve),
+        ("dev", dev),
+        ("scaffold.command", &recipe.scaffold.command),
+    ];
     let online = [("install.command", &install.command), ("resolve.command", &resolve.command)];
     for (key, command) in commands.into_iter().chain(online) {
         if let Some(program) = command.first().filter(|program| program.is_empty() || program.contains(' ')) {
@@ -64,7 +74,11 @@ fn check(recipe: &Recipe) -> Result<()> {
             ));
         }
     }
-    for (key, patterns) in [("problems", &recipe.problems), ("install.problems", &install.problems)] {
+    let ModuleRules { member_pattern, reference_pattern, host_pattern, ignore_pattern, .. } = &recipe.modules;
+    let modules = [member_pattern, reference_pattern, host_pattern, ignore_pattern].map(String::clone).into();
+    let patterns =
+        [("problems", &recipe.problems), ("install.problems", &install.problems), ("modules", &modules)];
+    for (key, patterns) in patterns {
         if let Some(cause) = patterns.iter().find_map(|pattern| Regex::new(pattern).err()) {
             return Err(invalid(key, cause, "Correct the regular expression."));
         }

@@ -2,6 +2,18 @@ use super::*;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
+pub struct Listed<'a>(pub Files<'a>);
+
+impl modules::Files for Listed<'_> {
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        reader(self.0)(path)
+    }
+
+    fn list(&self) -> Result<Vec<RepoPath>> {
+        Ok(self.0.iter().map(|file| file.0.parse().unwrap()).collect())
+    }
+}
+
 const VITE: (&str, &str) = ("package.json", "\u{feff}{\"devDependencies\": {\r\n\"vite\": \"^5\"}}");
 const TYPED: (&str, &str) = ("package.json", r#"{"devDependencies": {"typescript": "5"}}"#);
 const VUE: (&str, &str) = ("package.json", r#"{"devDependencies": {"typescript": "5", "vue-tsc": "2"}}"#);
@@ -26,6 +38,9 @@ fn each_project_gets_the_preset_that_suits_it() {
         ("", &[("index.html", ""), ("package.json", r#"{"scripts": {"build": "parcel"}}"#)], "none"),
         ("", &[VITE, ("index.html", ""), ("yarn.lock", "")], "none"),
         ("", &[("Cargo.toml", ""), ("pyproject.toml", "")], "cargo"),
+        ("", &[("src/back-end/Shop.sln", "")], "dotnet"),
+        ("", &[("Shop.slnx", "")], "dotnet"),
+        ("apps/web", &[("apps/api/Shop.sln", "")], "none"),
         ("", &[("requirements.txt", "")], "python"),
         ("", &[VITE, ("pnpm-lock.yaml", "")], "vite"),
         ("", &[VITE, ("yarn.lock", ""), ("package-lock.json", "{}")], "vite"),
@@ -34,7 +49,7 @@ fn each_project_gets_the_preset_that_suits_it() {
         ("apps/web", &[("apps/web/package.json", VITE.1), ("yarn.lock", "")], "none"),
     ];
     for (root, files, expected) in cases {
-        assert_eq!(detect(&root.parse().unwrap(), reader(files)).unwrap(), *expected, "{files:?}");
+        assert_eq!(detect(&root.parse().unwrap(), &Listed(files)).unwrap(), *expected, "{files:?}");
     }
 }
 
@@ -84,6 +99,7 @@ fn a_table_extends_a_preset_and_a_wrong_one_names_its_key() {
         ("check = ['a']\nenv.'A=' = ''", "recipe.env"),
         ("check = ['a']\nscripts.'../a' = ''", "recipe.scripts"),
         ("check = ['a']\ninstall.command = ['a']", "recipe.install.folder"),
+        ("check = ['a']\nmodules.host_pattern = '('", "recipe.modules"),
         ("toolchain = 'node'", "recipe:"),
     ] {
         let error = fit(table).unwrap_err();

@@ -23,7 +23,12 @@ const KNOCK: Duration = Duration::from_millis(10);
 const REOPENING: Duration = Duration::from_secs(5);
 
 /// Accepts nothing until the server listens, which is how the daemon learns that it does.
-pub async fn carry(queue: &Remote, lease: &Lease, dialer: &Dialer) -> Result<Infallible> {
+pub async fn carry(
+    queue: &Remote,
+    lease: &Lease,
+    dialer: &Dialer,
+    path_base: Option<(&str, &str)>,
+) -> Result<Infallible> {
     let seconds = lease.limits.server_start_seconds;
     timeout(Duration::from_secs(seconds), connect(dialer)).await.map_err(|_| {
         let detail = format!(
@@ -31,6 +36,9 @@ pub async fn carry(queue: &Remote, lease: &Lease, dialer: &Dialer) -> Result<Inf
         );
         Error::new(Code::LimitReached, detail, "Have it listen on 127.0.0.1, at the port in $PORT.")
     })?;
+    if let Some((variable, base)) = path_base {
+        super::path_base::check(variable, base, Duration::from_secs(seconds), dialer).await?;
+    }
     let clients = stream::repeat(()).then(|()| queue.accept(&lease.id));
     let join = |client| async move {
         if let Ok(server) = timeout(REOPENING, connect(dialer)).await {
@@ -42,7 +50,7 @@ pub async fn carry(queue: &Remote, lease: &Lease, dialer: &Dialer) -> Result<Inf
     unreachable!("there is always another client")
 }
 
-async fn connect(dialer: &Dialer) -> TcpStream {
+pub async fn connect(dialer: &Dialer) -> TcpStream {
     loop {
         match dialer.connect(PORT).await {
             Ok(stream) => return stream,

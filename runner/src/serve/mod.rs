@@ -2,6 +2,7 @@
 
 mod connections;
 mod dev;
+mod path_base;
 
 use anteroom_schema::{
     Code, Error, RepoPath, Result,
@@ -66,6 +67,8 @@ impl Run<'_> {
         let command = if output.is_some() { &lease.recipe.serve } else { &lease.recipe.dev };
         let mut plan = build.plan(&needs, command).await?;
         plan.spec.dial = true;
+        let routes_by_base = path_base::variable(lease).filter(|_| output.is_some());
+        plan.spec.env.extend(routes_by_base.map(|(name, base)| (name.into(), base.into())));
         let mut workspace = build.workspace(&plan, &tree).await?;
         let dialer = workspace.dialer.take().expect("the plan dials");
         if let Some(output) = output {
@@ -81,7 +84,7 @@ impl Run<'_> {
         };
         tokio::select! {
             ended = live => ended,
-            Err(error) = connections::carry(queue, lease, &dialer) => Err(error),
+            Err(error) = connections::carry(queue, lease, &dialer, routes_by_base) => Err(error),
         }
     }
 

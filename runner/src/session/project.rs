@@ -1,26 +1,26 @@
 //! Gets a session the toolchain and the dependency layer that a build of its job would get, from the same engine
 //! and cache. A checkout stands in for the daemon.
 
-use std::{collections::HashMap, fs, io::ErrorKind, path::Path};
+use std::{collections::HashMap, path::Path};
 
 use anteroom_schema::{
-    Code, Context, Digest, Error, LeaseId, ObjectId, RepoPath, Result,
+    Code, Context, Error, LeaseId, ObjectId, Result,
     api::{FileEntry, Project},
-    build::{BuildKind, Progress},
+    build::Progress,
     worker::{File, Lease, Manifest},
 };
 
 use crate::{
     Environment,
-    build::{Engine, plan::Plan, tree::native},
+    build::{Engine, plan::Plan},
+    modules::{Files, OnDisk},
     recipe,
-    supply::Supply,
+    supply::{Supply, local_lease},
 };
 
 /// A fresh checkout on the host, which no author has written to.
 pub struct Checkout<'a> {
     pub project: &'a Project,
-    pub snapshot: &'a ObjectId,
     pub files: Vec<FileEntry>,
     pub folder: &'a Path,
     /// Hears how far an install has come.
@@ -51,33 +51,11 @@ impl Checkout<'_> {
     fn lease(&self) -> Result<Lease> {
         let Project { name, root, config, recipe, .. } = self.project;
         let preset = recipe::choose(config.recipe.as_ref().unwrap_or(&recipe.as_str().into()))?;
-        Ok(Lease {
-            id: [0; 8].into(),
-            term_ms: 0,
-            build: [0; 8].into(),
-            kind: BuildKind::Check,
-            project: name.clone(),
-            root: root.clone(),
-            recipe: preset.fit(root, |path| self.read(path))?,
-            base_tree: self.snapshot.clone(),
-            changes: Default::default(),
-            env: config.preview.env.clone(),
-            // In a worktree, stand-ins would become snapshots.
-            files: Default::default(),
-            limits: config.limits.clone(),
-            path_base: "/".into(),
-            image: config.toolchain.clone(),
-            packages: None,
-            missing_lfs: Digest::of(""),
-        })
+        local_lease(name, root, config, preset.fit_to(root, &config.modules, &self.on_disk())?)
     }
 
-    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        use ErrorKind::{IsADirectory, NotADirectory, NotFound};
-        match fs::read(self.folder.join(native(path))) {
-            Err(error) if matches!(error.kind(), NotFound | IsADirectory | NotADirectory) => Ok(None),
-            read => read.map(Some).context("read the checkout"),
-        }
+    fn on_disk(&self) -> OnDisk<'_> {
+        OnDisk { top: self.folder, paths: self.files.iter().map(|entry| entry.path.clone()).collect() }
     }
 }
 
@@ -93,7 +71,8 @@ impl Supply for Checkout<'_> {
 
     async fn contents(&self, _: &LeaseId, blobs: Vec<ObjectId>) -> Result<Vec<Vec<u8>>> {
         let paths: HashMap<_, _> = self.files.iter().map(|entry| (&entry.blob_id, &entry.path)).collect();
-        let content = |blob| self.read(paths[blob])?.ok_or("it is missing").context("read a manifest");
+        let files = self.on_disk();
+        let content = |blob| files.read(paths[blob])?.ok_or("it is missing").context("read a manifest");
         blobs.iter().map(content).collect()
     }
 

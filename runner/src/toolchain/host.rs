@@ -32,10 +32,11 @@ const RUNTIME: [&str; 8] = [
 ];
 
 #[derive(Deserialize)]
-struct Definition {
+pub(super) struct Definition {
     /// Prints a [`Location`], one fact a line.
     locate: Vec<String>,
     hint: String,
+    pub templates: Option<super::templates::Record>,
 }
 
 #[derive(Default)]
@@ -99,10 +100,14 @@ impl Location {
     }
 }
 
-async fn locate(name: &str, environment: &Environment) -> Result<String> {
+pub(super) fn definition(name: &str) -> Result<Definition> {
     let file = TOOLCHAINS.get_file(format!("{name}.toml")).ok_or("this worker does not know it");
     let definition = file.context(format!("find the toolchain {name:?}"))?.contents();
-    let Definition { locate, hint } = toml::from_slice(definition).context("read a toolchain")?;
+    toml::from_slice(definition).context("read a toolchain")
+}
+
+async fn locate(name: &str, environment: &Environment) -> Result<String> {
+    let Definition { locate, hint, .. } = definition(name)?;
     ask(&locate, environment).await.map_err(|error| Error { hint, ..error })
 }
 

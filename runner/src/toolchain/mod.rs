@@ -2,6 +2,7 @@
 
 mod host;
 mod image;
+mod templates;
 mod unpack;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 
 use anteroom_schema::{Code, Digest, Error, Result};
 pub use host::names;
+pub use templates::Templates;
 
 use crate::{Environment, cache::InUse, sandbox::Mount};
 

@@ -4,17 +4,24 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    BuildId, Digest, Folder, GrantId, JobId, ObjectId, ProjectName, RepoPath, Timestamp, packages::Package,
-    stage::Stage, violation::Violation,
+    BuildId, Digest, Folder, GrantId, JobId, ObjectId, ProjectName, RepoPath, Timestamp,
+    module::{NewScaffold, Scaffold},
+    packages::Package,
+    stage::Stage,
+    violation::Violation,
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewJob {
     /// What the change is for. It is the landed commit's default message.
     pub requirement: String,
     /// The folder that the job may change; by default the project's root.
     pub scope: Option<Folder>,
+    /// In place of `scope`: the name of the module whose folder the job may change.
+    pub module: Option<String>,
+    /// Makes that module first. Until it is there, the job is `snapshotting`.
+    pub scaffold: Option<NewScaffold>,
     /// An applied job that landed on a branch of its own. The new job starts from that branch and lands on it.
     pub follow_up: Option<JobId>,
 }
@@ -28,6 +35,10 @@ pub struct Job {
     /// The name of the token that created it.
     pub owner: String,
     pub scope: Folder,
+    /// The module whose folder the scope is, if the job named one.
+    pub module: Option<String>,
+    /// Set if the job makes that module.
+    pub scaffold: Option<Scaffold>,
     /// The target's branch that it builds on and lands on.
     pub branch: String,
     pub stage: Stage,

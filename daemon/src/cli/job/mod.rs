@@ -1,11 +1,12 @@
 //! `anteroom job`: a job's life. Sending changes is in `change`, and reading in `read`.
 
 mod change;
+mod new;
 mod read;
 
 use anteroom_schema::{
-    BuildId, Code, Error, Folder, JobId, ObjectId, ProjectName, Result,
-    api::{Build, Job, NewJob, Project, Rollback},
+    BuildId, Code, Error, JobId, ObjectId, ProjectName, Result,
+    api::{Build, Job, Project, Rollback},
     stage::Stage,
 };
 use clap::{Args, Subcommand};
@@ -22,19 +23,7 @@ use crate::client::Client;
 #[derive(Subcommand)]
 pub enum Command {
     /// Open a job and print its id
-    New {
-        /// What the change is for
-        requirement: String,
-        /// The project [default: the only one]
-        #[arg(long, value_name = "NAME")]
-        project: Option<ProjectName>,
-        /// The folder that the job may change, from the repository's top [default: the project's root]
-        #[arg(long, value_name = "DIR")]
-        scope: Option<Folder>,
-        /// Start from the branch that this job landed on as a pull request, and land there
-        #[arg(long, value_name = "JOB")]
-        follow_up: Option<JobId>,
-    },
+    New(new::New),
     /// List jobs, newest first
     List {
         /// Only those with these words in their requirement, id or owner
@@ -97,10 +86,7 @@ impl Command {
         let id = |job: &Job| job.id.to_string();
         let stage = |job: &Job| job.stage.to_string();
         match self {
-            Self::New { requirement, project, scope, follow_up } => {
-                let route = format!("/projects/{}/jobs", given_or_only(&client, project).await?);
-                output.data(&client.post(&route, &NewJob { requirement, scope, follow_up }).await?, id);
-            }
+            Self::New(new) => new.run(&client, output).await?,
             Self::List { words, project, stage: only } => {
                 let jobs = project.map_or("/jobs".into(), |project| format!("/projects/{project}/jobs"));
                 let only = only.map(|stage| format!("&stage={stage}")).unwrap_or_default();
@@ -141,7 +127,14 @@ impl Command {
                 }
             }
             Self::Preview(command) => command.run(&client, output).await?,
-            Self::Refresh(which) => output.data(&client.act(&which.route("/refresh")).await?, new_head),
+            Self::Refresh(which) => {
+                let mut job: Job = client.act(&which.route("/refresh")).await?;
+                if let Some(scaffold) = &job.scaffold {
+                    build::wait(&client, &scaffold.build_id, "Entering the module again").await?;
+                    job = which.get(&client).await?;
+                }
+                output.data(&job, new_head);
+            }
             Self::Rollback { which, snapshot } => {
                 output.data(
                     &client.post(&which.route("/rollback"), &Rollback { snapshot_id: snapshot }).await?,
@@ -194,6 +187,7 @@ pub fn describe(job: &Job, builds: &[Build]) -> String {
         ("requirement", Some(job.requirement.clone())),
         ("project", Some(job.project.to_string())),
         ("scope", job.scope.path().map(ToString::to_string)),
+        ("module", job.module.clone()),
         ("owner", Some(job.owner.clone())),
         ("stage", Some(job.stage.to_string())),
         ("snapshot", job.snapshot_id.as_ref().map(ToString::to_string)),
@@ -210,6 +204,9 @@ pub fn describe(job: &Job, builds: &[Build]) -> String {
     let grants = job.pending_grant_ids.iter().map(|grant| ("pending grant", Some(grant.to_string())));
     let packages =
         job.packages.iter().map(|package| ("package", Some(format!("{}@{}", package.name, package.version))));
+    let left_out = job.scaffold.iter().flat_map(|scaffold| &scaffold.left_out);
+    let packages =
+        packages.chain(left_out.map(|file| ("left out", Some(format!("{}: {}", file.path, file.reason)))));
     let builds =
         builds.iter().map(|build| ("build", Some(format!("{} {}", build.kind, build::outcome(build)))));
     fields(about.into_iter().chain(conflicts).chain(packages).chain(grants).chain(violations).chain(builds))

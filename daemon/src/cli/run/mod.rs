@@ -59,7 +59,7 @@ const REVOKING: Duration = Duration::from_secs(5);
 pub struct Run {
     /// The job to work on
     #[arg(long, value_name = "JOB", required_unless_present = "requirement")]
-    #[arg(conflicts_with_all = ["requirement", "project", "scope"])]
+    #[arg(conflicts_with_all = ["requirement", "project", "scope", "module"])]
     job: Option<JobId>,
     /// Open a new job, for this purpose
     #[arg(long, value_name = "TEXT")]
@@ -70,6 +70,9 @@ pub struct Run {
     /// The folder that the new job may change [default: the project's root]
     #[arg(long, value_name = "DIR")]
     scope: Option<Folder>,
+    /// The module that the new job may change
+    #[arg(long, value_name = "NAME", conflicts_with = "scope")]
+    module: Option<String>,
     #[command(flatten)]
     access: Access,
     /// A TOML file with further `allow_host`, `env`, `copy` and `show` lists
@@ -125,7 +128,15 @@ impl Run {
             let requirement = self.requirement.clone().unwrap_or_default();
             let route = format!("/projects/{}/jobs", given_or_only(client, self.project.clone()).await?);
             let job: Job = client
-                .post(&route, &NewJob { requirement, scope: self.scope.clone(), follow_up: None })
+                .post(
+                    &route,
+                    &NewJob {
+                        requirement,
+                        scope: self.scope.clone(),
+                        module: self.module.clone(),
+                        ..NewJob::default()
+                    },
+                )
                 .await?;
             note(format_args!("Opened job {}.", job.id));
             return Ok(job);
@@ -209,10 +220,10 @@ impl Run {
         variables.insert("ANTEROOM_JOB".into(), job.id.to_string());
         variables.insert("ANTEROOM_HELD_BACK".into(), format!("{WORK}/{HELD_BACK}"));
         variables.extend(self.access.variables.clone());
-        let (progress, (snapshot, files), told) = (Mutex::new(None), worktree.listing(), notes.clone());
+        let (progress, files, told) = (Mutex::new(None), worktree.listing(), notes.clone());
         let show = |now| *progress.lock().expect("no holder panics") = now;
         let starting = Session::start(Options {
-            checkout: Checkout { project, snapshot: &snapshot, files, folder: &folder, progress: &show },
+            checkout: Checkout { project, files, folder: &folder, progress: &show },
             command: self.command.clone(),
             console,
             variables,

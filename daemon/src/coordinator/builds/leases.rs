@@ -175,6 +175,7 @@ impl Coordinator {
                 path_base,
                 image: config.toolchain.clone(),
                 packages: build.resolution.map(|resolution| resolution.request),
+                scaffold: build.scaffold,
                 missing_lfs: Digest::of_json(&project.mirror.missing_lfs(&build.snapshot.base)?),
                 base_tree: build.snapshot.base.tree.clone(),
                 project: build.project,

@@ -173,10 +173,11 @@ impl Coordinator {
 
         let mut writes = Writes::default();
         let build = writes.save_build(build);
-        if status == BuildStatus::Expired && !build.retry {
+        let retry = (status == BuildStatus::Expired && !build.retry).then(|| {
             let again = new_build(&build.project, build.job.as_ref(), build.snapshot.clone(), build.kind);
-            writes.save_build(BuildRow { retry: true, resolution: build.resolution.clone(), ..again });
-        }
+            let (resolution, scaffold) = (build.resolution.clone(), build.scaffold.clone());
+            writes.save_build(BuildRow { retry: true, resolution, scaffold, ..again }).id
+        });
         if build.kind == BuildKind::Release && status.is_finished() {
             self.release_built(&build, &mut writes).await?;
         }
@@ -190,6 +191,9 @@ impl Coordinator {
             let cause = build.error_summary.iter().filter(|_| build.kind == BuildKind::Dependencies);
             let cause: String = cause.map(|summary| format!(": {summary}")).collect();
             transition.note(format!("build_{status}"), format!("{} build {}{cause}", build.kind, build.id));
+        }
+        if build.kind == BuildKind::Scaffold && status.is_finished() {
+            transition.scaffold_ended(&build, retry)?;
         }
         let head = transition.job.head()?.clone();
         let of_head = build.snapshot.id == head.id;

@@ -35,6 +35,11 @@ impl Coordinator {
                 let record = async move { coordinator.finish_resolution(&build, files, added, usage).await };
                 return self.work.spawn(record).await.context("record a build's result")?;
             }
+            Outcome::Scaffolded { files } => {
+                let (coordinator, build) = (Arc::clone(self), BuildRow { toolchain, ..held.build.clone() });
+                let record = async move { coordinator.finish_scaffold(&build, files, usage).await };
+                return self.work.spawn(record).await.context("record a build's result")?;
+            }
             Outcome::Failed { summary } => {
                 let summary = shortened(summary);
                 let mentions = self.hidden_mentions(&held, &summary).await?;

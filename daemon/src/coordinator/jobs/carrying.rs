@@ -29,6 +29,8 @@ impl Coordinator {
         if transition.job.head()?.base != tip.base {
             transition.job.approval = None;
             self.refresh_onto(&mut transition, &tip).await?;
+        } else if self.check_not_scaffolding(&transition.job).await.is_ok() {
+            self.follow_scaffold(&mut transition, &tip.project).await?;
         }
         self.finish(transition).await
     }
@@ -129,13 +131,17 @@ impl Coordinator {
     pub(in crate::coordinator) async fn replay(&self, transition: &mut Transition, tip: &Tip) -> Result<()> {
         let (old, onto) = (self.project_of(&transition.job).await?.head(&transition.job)?, tip.base.clone());
         let replay = move |project: &Project, job: &JobRow, note: Note<'_>| {
-            project.mirror.fingerprint(&onto, &job.scope)?;
+            project.fingerprint(job, &onto)?;
             old.replay(&project.repository(&job.id), &onto, &project.policy, &job.scope, note)
         };
         // The mirror's id keeps two replays in one second from being the same commit.
         let summary = format!("Replay onto the new mirror {}", tip.project.mirror_id);
         let carried = transition.with_repository(&tip.project, summary.clone(), replay).await;
         transition.unfreeze("to move it to a new mirror")?;
+        if transition.job.stage == Stage::Snapshotting {
+            transition
+                .step(Event::CreationFailed, "the project got a new mirror before the module was made")?;
+        }
         transition.job.active_build = None;
         transition.writes.moves_previews = true;
         self.lapse_grants(transition).await?;

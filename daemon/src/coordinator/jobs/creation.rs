@@ -5,6 +5,7 @@ use anteroom_schema::{
     Code, Error, Folder, JobId, ProjectName, Result,
     access::{Caller, Operation, Role},
     api::{Job, NewJob},
+    module::{Module, NewScaffold, ScaffoldOrder},
     stage::{Event, Stage},
 };
 
@@ -20,13 +21,15 @@ use crate::{
         transition::Transition,
         unguessable,
     },
-    store::{Commit, Head, JobRow},
+    store::{Commit, Head, JobRow, Scaffolding},
 };
 
 #[derive(Default)]
 pub(in crate::coordinator) struct Opening {
     pub requirement: String,
     pub scope: Option<Folder>,
+    pub module: Option<Module>,
+    pub scaffold: Option<(NewScaffold, ScaffoldOrder)>,
     pub topic: Option<String>,
     pub reverts: Option<JobId>,
     /// Whether it comes with commits, without which it is to fail.
@@ -41,7 +44,14 @@ impl Coordinator {
             None => None,
         };
         let tip = self.follow_target(name, branch.as_deref(), Fetch::First).await?;
-        let opening = Opening { requirement: new.requirement, scope: new.scope, ..Opening::default() };
+        super::modules::check_wish(&new)?;
+        let mut opening = Opening { requirement: new.requirement, scope: new.scope, ..Opening::default() };
+        if let Some(name) = new.module {
+            let (project, base, wish) = (tip.project.clone(), tip.base.clone(), new.scaffold.clone());
+            let (module, order) = blocking(move || project.module(&base, &name, wish.as_ref())).await?;
+            (opening.scope, opening.module) = (Some(module.folder()), Some(module));
+            opening.scaffold = new.scaffold.zip(order);
+        }
         let transition = self.open_job(caller, &tip, &tip.base, opening).await?;
         Ok(self.show_job(transition.release()).await)
     }
@@ -60,11 +70,12 @@ impl Coordinator {
         }
         let (project, is_pushed) = (&tip.project, opening.is_pushed);
         self.check_disk(&project.row.name).await?;
+        let order = opening.scaffold.as_ref().map(|(_, order)| order.clone());
         let job = new_job(caller, project, opening)?;
-        let (mirror, scope, snapshot) =
-            (project.mirror.clone(), job.scope.clone(), Commit::of_base(base, &project.mirror_id));
+        let (rules, scoped, snapshot) =
+            (project.clone(), job.clone(), Commit::of_base(base, &project.mirror_id));
         let head =
-            blocking(move || Ok(Head { fingerprint: mirror.fingerprint(&snapshot.base, &scope)?, snapshot }));
+            blocking(move || Ok(Head { fingerprint: rules.fingerprint(&scoped, &snapshot.base)?, snapshot }));
         let head = head.await?;
 
         let _counting = self.owner_locks.exclusive(job.owner.clone()).await;
@@ -76,7 +87,10 @@ impl Coordinator {
             self.commit(&mut transition).await?;
         }
         transition.advance(head, "The base".into());
-        transition.step(Event::Created, "")?;
+        match order {
+            Some(order) => transition.queue_scaffold(order)?,
+            None => transition.step(Event::Created, "")?,
+        }
         if !is_pushed {
             self.commit(&mut transition).await?;
         }
@@ -157,6 +171,14 @@ fn new_job(caller: &Caller, project: &Project, opening: Opening) -> Result<JobRo
         owner_name: caller.name.clone(),
         requirement: opening.requirement,
         scope,
+        module: opening.module,
+        scaffold: opening.scaffold.map(|(wish, _)| Scaffolding {
+            wish,
+            build: None,
+            files: Vec::new(),
+            refused: Vec::new(),
+            gone: Vec::new(),
+        }),
         confirmation,
         topic: opening.topic,
         reverts: opening.reverts,

@@ -1,7 +1,7 @@
 //! Packages. An author only asks; the manifest and the lock file come out of a build, and enter the job as files
 //! that the platform wrote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anteroom_gitops::{NewSnapshot, Note};
 use anteroom_schema::{
@@ -156,16 +156,21 @@ impl Coordinator {
         transition: &Transition,
         snapshot: &Commit,
     ) -> Result<Option<Resolution>> {
-        let Some(build) = snapshot.exceptions.values().find_map(|exception| match &exception.origin {
+        let builds = snapshot.exceptions.values().filter_map(|exception| match &exception.origin {
             Origin::Platform(build) => Some(build),
             Origin::Grant(_) => None,
-        }) else {
-            return Ok(None);
-        };
-        match transition.writes.build(build) {
-            Some(just_ended) => Ok(just_ended.resolution.clone()),
-            None => Ok(self.store.build(build).await?.and_then(|build| build.resolution)),
+        });
+        // Some may be a scaffold's.
+        for id in builds.collect::<BTreeSet<_>>() {
+            let build = match transition.writes.build(id) {
+                Some(just_ended) => Some(just_ended.clone()),
+                None => self.store.build(id).await?,
+            };
+            if let Some(resolution) = build.and_then(|build| build.resolution) {
+                return Ok(Some(resolution));
+            }
         }
+        Ok(None)
     }
 }
 

@@ -119,6 +119,8 @@ impl Coordinator {
             requirement: job.requirement,
             owner: job.owner_name,
             scope: job.scope,
+            module: job.module.map(|module| module.name),
+            scaffold: job.scaffold.and_then(|scaffolding| scaffolding.show()),
             branch: job.branch,
             stage: job.stage,
             base_snapshot_id,

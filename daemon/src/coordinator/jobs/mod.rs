@@ -5,7 +5,9 @@ pub(super) mod creation;
 pub(super) mod dependencies;
 pub(super) mod diffs;
 pub(super) mod listing;
+pub(super) mod modules;
 pub(super) mod reads;
+pub(super) mod scaffolds;
 pub(super) mod snapshots;
 
 use anteroom_gitops::Validation;
@@ -86,8 +88,9 @@ impl Coordinator {
 
     async fn validate_head(&self, transition: &mut Transition) -> Result<Validation> {
         transition.job.stage.after(Event::Validate)?;
+        self.check_not_scaffolding(&transition.job).await?;
         let (project, job) = (self.project_of(&transition.job).await?, transition.job.clone());
-        let validation = blocking(move || project.head(&job)?.validate(&project.policy, &job.scope)).await?;
+        let validation = blocking(move || project.validate(&job, job.head()?)).await?;
         transition.record_validation(&validation)?;
 
         let job = &transition.job;

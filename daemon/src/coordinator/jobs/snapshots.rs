@@ -120,13 +120,9 @@ impl Coordinator {
             additions.last().cloned().ok_or_else(|| Error::internal("a change made no snapshot"))?;
         let (planned, job, snapshot) = (project.clone(), transition.job.clone(), head.clone());
         let plan = blocking(move || {
-            let fingerprint = planned.mirror.fingerprint(&snapshot.base, &job.scope)?;
+            let fingerprint = planned.fingerprint(&job, &snapshot.base)?;
             let kinds = planned.recipe(&snapshot.base)?.builds();
-            Ok((
-                fingerprint,
-                planned.snapshot(&job.id, &snapshot).validate(&planned.policy, &job.scope)?,
-                kinds,
-            ))
+            Ok((fingerprint, planned.validate(&job, &snapshot)?, kinds))
         });
         let (fingerprint, validation, kinds) = plan.await?;
         self.job_grew(&project.row.name, &project.mirror_id, &transition.job.id).await;
@@ -145,7 +141,8 @@ impl Coordinator {
 
         let marked = validation.violations.iter().filter(|it| it.code == ViolationCode::ConflictMarkers);
         transition.job.conflicts = marked.filter_map(|violation| violation.path.parse().ok()).collect();
-        if !kinds.is_empty() && !carries {
+        let awaits_entries = self.follow_scaffold(transition, project).await?;
+        if !kinds.is_empty() && !carries && !awaits_entries {
             transition.record_validation(&validation)?;
         }
         let mut build_id = None;

@@ -16,7 +16,7 @@ use axum::body::Body;
 use quick_cache::sync::Cache;
 
 use crate::{
-    coordinator::{Coordinator, not_found, servers::Connection},
+    coordinator::{Coordinator, blocking, not_found, servers::Connection},
     store::{BuildRow, JobRow, ReleaseRow, ShareRow},
 };
 
@@ -124,7 +124,7 @@ impl Coordinator {
                 (content, build.label, build.snapshot.mirror, self.store.shares(&job.id).await?)
             }
             None => {
-                let content = Content::Server(Server::Dev(job.id.clone()));
+                let content = Content::Server { server: Server::Dev(job.id.clone()), routes_by_base: true };
                 (content, self.dev_label(&job.id), job.head()?.mirror.clone(), Vec::new())
             }
         };
@@ -150,7 +150,13 @@ impl Coordinator {
 
     async fn content(&self, build: &BuildRow) -> Result<Option<Content>> {
         Ok(match &build.artifact {
-            Some(_) if build.serves => Some(Content::Server(Server::Build(build.id.clone()))),
+            Some(_) if build.serves => {
+                let project = self.project_at(&build.project, &build.snapshot.mirror).await?;
+                let base = build.snapshot.base.clone();
+                let routes_by_base =
+                    !blocking(move || project.recipe(&base)).await?.path_base_variable.is_empty();
+                Some(Content::Server { server: Server::Build(build.id.clone()), routes_by_base })
+            }
             Some(artifact) => Some(Content::Files(self.artifacts.index(artifact).await?)),
             None => None,
         })

@@ -74,14 +74,21 @@ impl Coordinator {
         }
         let id = row.start_mirror(target.branch());
         let Rules { mut row, policy, .. } = Rules::new(row)?;
-        let mirror = Mirror::open(&self.data.mirror(&row.name, &id), &target)?;
+        let mut mirror = Mirror::open(&self.data.mirror(&row.name, &id), &target)?;
         let progress = |progress| drop(self.first_mirrors.lock().unwrap().insert(row.name.clone(), progress));
-        let base = mirror.update(&policy, &progress)?;
+        let mut base = mirror.update(&policy, &progress)?;
         mirror.fingerprint(&base, &row.root)?;
         if row.config.recipe.is_none() {
             row.config.recipe = Some(detect_recipe(&row, &mirror, &base)?);
         }
         let Rules { mut row, policy, .. } = Rules::new(row)?;
+        // The recipe may hide more, and whatever a mirror has ever held can be fetched.
+        if mirror.newly_hidden(&policy)?.is_some() {
+            drop(mirror);
+            disk::remove(&self.data.mirror(&row.name, &id))?;
+            mirror = Mirror::open(&self.data.mirror(&row.name, &id), &target)?;
+            base = mirror.update(&policy, &|_| ())?;
+        }
         // The operator's own patterns come last, so that they win.
         row.config.policy.writable.splice(0..0, mirror.suggest_writable(&base, &policy)?);
         Ok((row, id, mirror))

@@ -179,7 +179,7 @@ pub(super) fn check_sees(caller: &Caller, name: &ProjectName) -> Result<()> {
 }
 
 pub(super) fn detect_recipe(row: &ProjectRow, mirror: &Mirror, base: &Base) -> Result<RecipeChoice> {
-    recipe::detect(&row.root, |path| mirror.read(base, path)).map(RecipeChoice::from)
+    recipe::detect(&row.root, &super::jobs::modules::Tree(mirror.listing(base))).map(RecipeChoice::from)
 }
 
 pub(super) fn config_text(row: &ProjectRow) -> String {

@@ -8,12 +8,15 @@ use std::{
 
 use anteroom_gitops::{Base, JobRepo, Mirror, Snapshot, Target, Watch};
 use anteroom_hooks::Policy;
-use anteroom_runner::recipe::{self, Preset};
+use anteroom_runner::{
+    modules,
+    recipe::{self, Preset},
+};
 use anteroom_schema::{JobId, MirrorId, ObjectId, ProjectName, Result, recipe::Recipe};
 use quick_cache::sync::Cache;
 
 use crate::{
-    coordinator::{Coordinator, blocking, chores::Chore, not_found},
+    coordinator::{Coordinator, blocking, chores::Chore, jobs::modules::Tree, not_found},
     data::DataFolder,
     store::{Commit, JobRow, ProjectRow, Repo},
 };
@@ -146,14 +149,20 @@ impl Rules {
         row.config.check()?;
         let preset = recipe::choose(row.config.recipe.as_ref().unwrap_or(&"none".into()))?;
         // The gate's rules must not depend on any tree, so the preset is fitted to an empty one.
-        let policy = Policy::new(&row.root, &preset.fit(&row.root, |_| Ok(None))?, &row.config)?;
+        let recipe = preset.fit(&row.root, |_| Ok(None))?;
+        let policy = Policy::new(&row.root, &recipe, &row.config)?;
+        if row.config.recipe.is_some() {
+            modules::check_config(&row.config.modules, &recipe)?;
+        }
         Ok(Self { row, policy, preset, recipes: Cache::new(16) })
     }
 }
 
 impl Project {
     pub fn recipe(&self, base: &Base) -> Result<Arc<Recipe>> {
-        let fit = || self.preset.fit(&self.row.root, |path| self.mirror.read(base, path)).map(Arc::new);
+        let ProjectRow { root, config, .. } = &self.row;
+        let fit =
+            || self.preset.fit_to(root, &config.modules, &Tree(self.mirror.listing(base))).map(Arc::new);
         self.recipes.get_or_insert_with(&base.tree, fit)
     }
 

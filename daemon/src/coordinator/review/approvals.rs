@@ -179,8 +179,8 @@ impl Coordinator {
 }
 
 async fn scope_moved(job: &JobRow, tip: &Tip) -> Result<bool> {
-    let (mirror, base, scope) = (tip.project.mirror.clone(), tip.base.clone(), job.scope.clone());
-    let now = blocking(move || mirror.fingerprint(&base, &scope)).await?;
+    let (project, base, scoped) = (tip.project.clone(), tip.base.clone(), job.clone());
+    let now = blocking(move || project.fingerprint(&scoped, &base)).await?;
     Ok(job.head.as_ref().is_none_or(|head| head.fingerprint != now))
 }
 

@@ -24,12 +24,14 @@ impl<P: Previews> Gateway<P> {
         &self,
         visit: &Visit,
         server: &Server,
+        routes_by_base: bool,
         request: &Parts,
         body: Incoming,
     ) -> Result<Response> {
         let mut sent = self.headers_for_app(visit, request)?;
         // A dev server is started with its path base, and answers only to host names that it knows.
         let (base, path) = match server {
+            Server::Build(_) if routes_by_base => ("", request.uri.path()),
             Server::Build(_) => (visit.base.as_str(), visit.path(request)),
             Server::Dev(_) => {
                 sent.insert(header::HOST, const { HeaderValue::from_static("localhost") });

@@ -153,9 +153,9 @@ impl Worktree {
         &self.job
     }
 
-    /// The newest snapshot seen, and its files.
-    pub fn listing(&self) -> (ObjectId, Vec<FileEntry>) {
-        (self.head.clone(), self.theirs.values().cloned().collect())
+    /// The files of the newest snapshot seen.
+    pub fn listing(&self) -> Vec<FileEntry> {
+        self.theirs.values().cloned().collect()
     }
 
     /// The folders in which a save matters, as of the last sync.

@@ -1,0 +1,15 @@
+# Runs one step of the publisher. An install builds it first.
+set -e
+project=${MODULES_HOST:-$MODULES_SOLUTION}
+publisher=$NUGET_PACKAGES/.publisher
+# The nearest global.json chooses the SDK.
+cd "${project%/*}"
+if [ "$1" = install ]; then
+  dotnet build /work/recipe/publisher.csproj --configuration Release --output "$publisher" --source /work/recipe \
+    --verbosity quiet -consoleLoggerParameters:NoSummary >/tmp/publisher.log || {
+    while IFS= read -r line; do echo "$line"; done </tmp/publisher.log
+    exit 1
+  }
+fi
+export DOTNET_gcServer=0 DOTNET_gcConcurrent=0 DOTNET_TieredPGO=0
+exec dotnet "$publisher/publisher.dll" "$1" "$project"
