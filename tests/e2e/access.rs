@@ -12,7 +12,7 @@ const RIGHTS: [(&str, &str); 5] = [
         "author",
         "add_comment apply_patch build call_tool cancel_build cancel_turn create_turn get_agent get_turn list_turns watch_turn create_job discard fetch_target get_build get_build_log \
          get_caller get_diff get_file_diff get_grant get_job get_openapi get_preview get_preview_log get_project \
-         get_snapshot list_builds list_comments list_commits list_files list_grants list_jobs list_project_jobs \
+         get_snapshot list_builds list_comments list_commits list_files list_grants list_jobs list_modules list_project_jobs \
          list_projects list_snapshots read_file refresh reply_to_comment request_approval request_grant revert \
          rollback search_files validate watch_build watch_jobs withdraw",
     ),

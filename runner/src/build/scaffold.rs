@@ -111,11 +111,11 @@ impl Harvest {
             } else if found.is_file() {
                 let given = self.given.get(&path).map(|file| self.blobs.read(file)).transpose()?;
                 let grown = found.len().saturating_sub(self.given.get(&path).map_or(0, |file| file.size));
-self.bytes = self.bytes.saturating_add(grown);
+                self.bytes = self.bytes.saturating_add(grown);
                 if self.bytes > MOST_MIB * MIB {
-let detail = format!("the template made more than {MOST_MIB} MiB");
-return Err(Error::new(Code::LimitReached, detail, "Take its large files out."));
-}
+                    let detail = format!("the template made more than {MOST_MIB} MiB");
+                    return Err(Error::new(Code::LimitReached, detail, "Take its large files out."));
+                }
                 let mut content = Vec::new();
                 entry.open().and_then(|mut file| file.read_to_end(&mut content)).context(READ)?;
                 match given {

@@ -99,7 +99,11 @@ fn locate(
     })?;
     let host = choose("host", &config.host, &|| reader.hosts(&solution))?;
     match host.iter().map(|host| reader.escapes(host)).collect::<Result<Vec<_>>>()?.concat().first() {
-        Some(escape) => Err(Error::new(Code::InvalidRepository, escape.to_string(), "Then try again.")),
+        Some(escape) => Err(Error::new(
+            Code::InvalidConfig,
+            escape.to_string(),
+            "Commit that on the target, and try again.",
+        )),
         None => Ok((solution, host)),
     }
 }
