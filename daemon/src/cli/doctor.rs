@@ -1,6 +1,6 @@
 //! `anteroom doctor`: tries each thing that Anteroom needs of this machine.
 
-use anteroom_runner::{sandbox, worker};
+use anteroom_runner::worker;
 use anteroom_schema::{Code, Error, Result, access::Caller};
 use serde::Serialize;
 
@@ -12,19 +12,19 @@ struct Finding {
     ok: bool,
     detail: String,
     hint: Option<String>,
-    /// How long the sandbox took to start and end.
+    /// How long a sandbox took to start, run a shell and end.
     #[serde(skip_serializing_if = "Option::is_none")]
     micros: Option<u64>,
 }
 
 pub(super) async fn run(context: &Context) -> Result<()> {
-    let sandbox = sandbox::probe().await;
-    let micros = sandbox.as_ref().ok().map(|protections| protections.start_micros);
+    let sandbox = worker::try_sandbox(&super::worker::environment()).await;
+    let micros = sandbox.as_ref().ok().map(|(_, time)| time.as_micros() as u64);
     let mut results = vec![
         ("git".to_owned(), super::git().version()),
         ("data folder".into(), data_folder(context)),
         ("daemon".into(), daemon(context).await),
-        ("sandbox".into(), sandbox.map(|protections| protections.to_string())),
+        ("sandbox".into(), sandbox.map(|(protections, _)| protections.to_string())),
     ];
     let builds = worker::diagnose(&super::worker::environment()).await;
     results.extend(builds.into_iter().map(|finding| (finding.subject, finding.result)));

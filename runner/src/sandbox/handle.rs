@@ -4,7 +4,6 @@
 use std::{
     io,
     os::{fd::OwnedFd, unix},
-    process::Stdio,
 };
 
 use anteroom_schema::{Context, Error, Result, build::Usage};
@@ -12,13 +11,12 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use tokio::{
     io::Interest,
     net::{TcpListener, UnixDatagram, UnixStream, unix::pipe},
-    process::Command,
 };
 
 use super::{
     Console, Dialer, Exit, Files, Spec,
     cgroup::Hierarchy,
-    launcher, probe,
+    forker, probe,
     wire::{Launch, Order, Report, Wire},
 };
 
@@ -132,13 +130,7 @@ fn spawn(launch: &Launch) -> io::Result<Wire<UnixDatagram>> {
     let (ours, theirs) = Wire::pair()?;
     fcntl(&ours.0, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     ours.send(launch, &[])?;
-    // tokio reaps a child that nobody waits for.
-    Command::new("/proc/self/exe")
-        .arg0(launcher::NAME)
-        .env_clear()
-        .stdin(theirs.0)
-        .stdout(Stdio::null())
-        .spawn()?;
+    forker::fork(theirs)?;
     UnixDatagram::from_std(ours.0.into()).map(Wire)
 }
 

@@ -1,7 +1,6 @@
-//! The process outside each sandbox. It is a fresh run of this binary, so that it has one thread
-//! and none of the worker's memory, and it outlives a killed worker just long enough to clean up.
+//! The process outside each sandbox. It outlives a killed worker just long enough to clean up.
 
-use std::{env, fs, io, os::fd::AsFd, process};
+use std::fs;
 
 use anteroom_schema::{Context, Result};
 use nix::{
@@ -23,21 +22,7 @@ use super::{
     wire::{Launch, Report, Wire},
 };
 
-/// The `argv[0]` that marks a launcher.
-pub const NAME: &str = "anteroom-sandbox";
-
-/// Call this first in `main`, before any thread starts. In a launcher it never returns.
-pub fn launch_if_asked() {
-    if env::args_os().next().is_none_or(|name| name != NAME) {
-        return;
-    }
-    // The copy becomes descriptor 3, which keeps that number free of anything that `inside` needs.
-    let worker = sys::close_all_but_stdio().and_then(|()| io::stdin().as_fd().try_clone_to_owned());
-    let reported = worker.map(Wire).and_then(|worker| worker.send(&Report::Ended(launch(&worker)), &[]));
-    process::exit(reported.is_err().into());
-}
-
-fn launch(worker: &Wire) -> Result<Exit> {
+pub fn launch(worker: &Wire) -> Result<Exit> {
     setsid().context("leave the worker's session")?;
     prctl::set_name(c"sandbox").context("name the launcher")?;
     let (Launch { spec, hierarchy }, _) = worker.receive().context("read the sandbox's spec")?;

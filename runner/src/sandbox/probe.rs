@@ -1,20 +1,18 @@
 //! Finds out whether this machine can run a sandbox, by starting one.
 
-use std::{fmt, time::Instant};
+use std::fmt;
 
 use anteroom_schema::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
-use super::{Sandbox, Spec, cgroup::Hierarchy, remedy};
+use super::{Sandbox, Spec, cgroup::Hierarchy, forker, remedy};
 
 /// The protections that differ from one machine to the next.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Protections {
     pub limits: Mechanism,
     pub landlock: bool,
-    /// How long the probe's sandbox took to start and to end.
-    pub start_micros: u64,
 }
 
 /// What holds the limits on memory and tasks.
@@ -51,18 +49,16 @@ async fn working() -> Result<&'static Working> {
                 Err(error) => tracing::debug!(%error, "no sandbox with cgroups"),
             }
         }
-        attempt(None).await.map_err(remedy::no_sandbox)
+        attempt(None).await.inspect_err(|_| forker::dismiss()).map_err(remedy::no_sandbox)
     };
     WORKING.get_or_try_init(find).await
 }
 
 async fn attempt(hierarchy: Option<Hierarchy>) -> Result<Working> {
-    let began = Instant::now();
     let (mut sandbox, _) = Sandbox::start_in(hierarchy.clone(), Spec::default()).await?;
     sandbox.stop().await?;
-    let start_micros = began.elapsed().as_micros() as u64;
     let limits = hierarchy.as_ref().map_or(Mechanism::Supervisor, Hierarchy::mechanism);
-    Ok(Working { hierarchy, protections: Protections { limits, landlock: sandbox.landlock, start_micros } })
+    Ok(Working { hierarchy, protections: Protections { limits, landlock: sandbox.landlock } })
 }
 
 impl fmt::Display for Protections {

@@ -16,7 +16,10 @@ use nix::{
     cmsg_space,
     errno::Errno,
     libc::{self, c_ulong},
-    sys::socket::{ControlMessageOwned, MsgFlags, recv, recvmsg},
+    sys::{
+        signal::{SigHandler, Signal, signal},
+        socket::{ControlMessageOwned, MsgFlags, recv, recvmsg},
+    },
     unistd::Pid,
 };
 
@@ -43,6 +46,20 @@ pub fn fork_into_namespaces(cgroup: Option<BorrowedFd>) -> io::Result<Option<Pid
     Ok((pid != 0).then(|| Pid::from_raw(pid as i32)))
 }
 
+/// The child gets `None`. Only the forker calls this.
+pub fn fork_launcher() -> io::Result<Option<Pid>> {
+    // SAFETY: the forker has one thread, so no lock in the child's copy of memory is held.
+    let pid = Errno::result(unsafe { libc::fork() })?;
+    Ok((pid != 0).then(|| Pid::from_raw(pid)))
+}
+
+/// While this is on, the kernel reaps each child as it ends.
+pub fn leave_no_zombies(on: bool) -> io::Result<()> {
+    let handler = if on { SigHandler::SigIgn } else { SigHandler::SigDfl };
+    // SAFETY: neither runs any code of ours.
+    Ok(unsafe { signal(Signal::SIGCHLD, handler) }.map(drop)?)
+}
+
 /// Ends a forked child without running its parent's exit handlers.
 pub fn exit_at_once() -> ! {
     // SAFETY: takes no pointer and does not return.
@@ -63,7 +80,7 @@ pub fn be_nicer(by: i32) {
 }
 
 pub fn close_all_but_stdio() -> io::Result<()> {
-    // SAFETY: the launcher calls this first, when nothing in the process owns a descriptor.
+    // SAFETY: the forker calls this first, when nothing in the process owns a descriptor.
     check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) })
 }
 
@@ -163,7 +180,7 @@ fn check(result: libc::c_long) -> io::Result<()> {
     Ok(Errno::result(result).map(drop)?)
 }
 
-/// The test harness owns `main`, so in this crate's tests a launcher takes over before it.
+/// The test harness owns `main`, so in this crate's tests the forker takes over before it.
 #[cfg(test)]
 #[used]
 #[unsafe(link_section = ".init_array")]

@@ -1,6 +1,6 @@
 //! What `anteroom doctor` says of the toolchains and the package registry that a worker here would use.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anteroom_schema::{Code, Context, Error, Result};
 use reqwest::StatusCode;
@@ -8,6 +8,7 @@ use reqwest::StatusCode;
 use crate::{
     Environment,
     egress::Npm,
+    sandbox::{self, Ending, Protections, Sandbox, Spec, WORK},
     toolchain::{Toolchain, is_installed},
 };
 
@@ -33,6 +34,20 @@ pub async fn diagnose(environment: &Environment) -> Vec<Finding> {
     }
     findings.push(Finding { subject: "npm registry".into(), result: registry(environment).await });
     findings
+}
+
+/// Runs a shell in a sandbox. Gives what protects it, and how long it took from its start to its end.
+pub async fn try_sandbox(environment: &Environment) -> Result<(Protections, Duration)> {
+    let protections = sandbox::probe().await?;
+    let mounts = Toolchain::on_host("", environment).await?.mounts;
+    let (command, began) = (["/bin/sh", "-c", ":"].map(String::from).into(), Instant::now());
+    let (mut sandbox, _streams) =
+        Sandbox::start(Spec { mounts, command, folder: WORK.into(), ..Spec::default() }).await?;
+    sandbox.run().await?;
+    match sandbox.wait().await?.ending {
+        Ending::Code(0) => Ok((protections, began.elapsed())),
+        ending => Err(format!("it ended with {ending:?}")).context("run /bin/sh in a sandbox"),
+    }
 }
 
 async fn registry(environment: &Environment) -> Result<String> {

@@ -5,7 +5,7 @@ mod diagnose;
 use std::{convert::Infallible, path::PathBuf, sync::Arc, thread::available_parallelism, time::Duration};
 
 use anteroom_schema::{Code, Context, Error, Result, build::BuildKind, server::ServerLease, worker::Lease};
-pub use diagnose::{Finding, diagnose};
+pub use diagnose::{Finding, diagnose, try_sandbox};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use reqwest::{StatusCode, Upgraded, Url, header};
 use tokio::{task::JoinSet, time::sleep};
