@@ -18,7 +18,9 @@ use anteroom_schema::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use serve::serve;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufStream};
+use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
+use yamux::{Connection, Mode};
 pub(crate) use {relay::relay, remote::Remote};
 
 /// The `Upgrade` header's value.
@@ -32,7 +34,9 @@ const ANSWER_BYTES: u32 = 1 << 30;
 /// yamux ends a connection that passes this, so a worker bounds its servers and their connections.
 pub(crate) const STREAMS: usize = 4096;
 
-type Stream = tokio_util::compat::Compat<yamux::Stream>;
+const BUFFER_BYTES: usize = 64 << 10;
+
+type Stream = Compat<yamux::Stream>;
 
 #[derive(Serialize, Deserialize)]
 enum Call {
@@ -53,12 +57,13 @@ enum Call {
     NextSnapshot(LeaseId),
 }
 
-fn config() -> yamux::Config {
+/// yamux reads and writes each frame's header and body apart. Buffered, many frames share one system call.
+fn multiplex<Io: AsyncRead + AsyncWrite + Unpin>(io: Io, mode: Mode) -> Connection<Compat<BufStream<Io>>> {
     let mut config = yamux::Config::default();
     config.set_max_num_streams(STREAMS).set_split_send_size(64 << 10);
     // Beyond each stream's first window, this is all that a slow reader can make the other end hold.
     config.set_max_connection_receive_window(Some(STREAMS * yamux::DEFAULT_CREDIT as usize + (64 << 20)));
-    config
+    Connection::new(BufStream::with_capacity(BUFFER_BYTES, BUFFER_BYTES, io).compat(), config, mode)
 }
 
 async fn send(stream: &mut Stream, message: &impl Serialize) -> Result<()> {

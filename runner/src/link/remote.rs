@@ -14,10 +14,10 @@ use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite},
     sync::{mpsc, oneshot},
 };
-use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
-use yamux::{Connection, Mode};
+use tokio_util::compat::FuturesAsyncReadCompatExt;
+use yamux::Mode;
 
-use super::{ANSWER_BYTES, Call, Stream, config, lost, receive, receive_frame, send};
+use super::{ANSWER_BYTES, Call, Stream, lost, multiplex, receive, receive_frame, send};
 use crate::queue::Queue;
 
 /// The daemon's queue, across a connection.
@@ -29,7 +29,7 @@ pub struct Remote {
 impl Remote {
     /// The future carries the calls, and resolves with the reason when the connection ends.
     pub fn over(io: impl AsyncRead + AsyncWrite + Unpin) -> (Self, impl Future<Output = Error>) {
-        let mut connection = Connection::new(io.compat(), config(), Mode::Client);
+        let mut connection = multiplex(io, Mode::Client);
         let (open, mut requests) = mpsc::unbounded_channel::<oneshot::Sender<_>>();
         let mut waiting = None;
         let carry = poll_fn(move |cx| {

@@ -5,18 +5,15 @@ use std::{future::poll_fn, sync::Arc};
 use anteroom_schema::{Error, Result};
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio_util::{
-    compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt},
-    task::TaskTracker,
-};
-use yamux::{Connection, Mode};
+use tokio_util::{compat::FuturesAsyncReadCompatExt, task::TaskTracker};
+use yamux::Mode;
 
-use super::{CALL_BYTES, Call, Stream, config, receive, relay, send, send_frame};
+use super::{CALL_BYTES, Call, Stream, multiplex, receive, relay, send, send_frame};
 use crate::queue::Queue;
 
 /// Answers a worker until its connection ends. No call is still running when this returns.
 pub async fn serve(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, queue: Arc<impl Queue>) {
-    let mut connection = Connection::new(io.compat(), config(), Mode::Server);
+    let mut connection = multiplex(io, Mode::Server);
     let calls = TaskTracker::new();
     while let Some(Ok(stream)) = poll_fn(|cx| connection.poll_next_inbound(cx)).await {
         let queue = queue.clone();
