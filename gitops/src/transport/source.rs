@@ -18,6 +18,9 @@ use crate::{Base, JobRepo, Mirror, git, objects::oid};
 /// How many of the mirror's commits a pusher is told of. A clone that knows none sends every file again.
 const OFFERED_BASES: usize = 256;
 
+/// What `Push` reads, and every supported git's receive-pack does.
+const PUSH_ABILITIES: &str = "report-status delete-refs side-band-64k quiet atomic ofs-delta push-options";
+
 const CONFIG: [&str; 6] = [
     "transfer.hideRefs=refs/",
     "transfer.hideRefs=!refs/heads/",
@@ -84,17 +87,16 @@ impl Source {
 
     /// The answer to `info/refs`.
     pub fn advertise(&self, service: Service, version: Version) -> Result<Vec<u8>> {
-        let mut command = self.command(&self.folder, service, version, &[])?;
-        let mut refs = git::run(command.arg("--advertise-refs"), b"")?;
-        match (service, version) {
-            (Service::UploadPack, Version::Two) => return Ok(refs),
-            (Service::UploadPack, Version::Zero) => {}
-            (Service::ReceivePack, _) => {
-                let end = refs.len().saturating_sub(FLUSH.len());
-                refs.splice(end..end, self.offered_bases()?);
+        let refs = match service {
+            Service::UploadPack => git::run(self.upload_pack(version)?.arg("--advertise-refs"), b"")?,
+            Service::ReceivePack => self.offer_to_pusher()?,
+        };
+        Ok(match version {
+            Version::Two => refs,
+            Version::Zero => {
+                [packet(format!("# service=git-{}\n", service.name())), FLUSH.into(), refs].concat()
             }
-        }
-        Ok([packet(format!("# service=git-{}\n", service.name())), FLUSH.into(), refs].concat())
+        })
     }
 
     /// Reads one request from its standard input, and streams the answer. This must outlive it.
@@ -118,15 +120,17 @@ impl Source {
         Ok(command)
     }
 
-    /// A `.have` line names an object without being a ref.
-    fn offered_bases(&self) -> Result<Vec<u8>> {
-        let (objects, mut base, mut lines) = (self.mirror.objects(), oid(&self.base), Vec::new());
+    /// The one branch, and the mirror's commits. A `.have` line names an object without being a ref.
+    fn offer_to_pusher(&self) -> Result<Vec<u8>> {
+        let (objects, mut base, target) = (self.mirror.objects(), oid(&self.base), self.mirror.target());
+        let (head, branch, hash) = (&self.head, target.reference(), target.hash());
+        let mut lines = packet(format!("{head} {branch}\0{PUSH_ABILITIES} object-format={hash}\n"));
         for _ in 0..OFFERED_BASES {
             lines.extend(packet(format!("{base} .have\n")));
             let Some(parent) = objects.parent_of(base)? else { break };
             base = parent;
         }
-        Ok(lines)
+        Ok([lines, FLUSH.into()].concat())
     }
 }
 
