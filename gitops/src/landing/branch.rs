@@ -16,21 +16,26 @@ use super::{
 };
 use crate::{Target, git};
 
+/// A `git update-ref` that holds nothing yet.
+pub(super) struct Updater(LockedBranch);
+
 pub(super) struct LockedBranch {
     target: Target,
     git: Child,
     answers: BufReader<ChildStdout>,
 }
 
-impl LockedBranch {
-    pub fn lock(site: &Site, journal: &Journal, witness: &mut Witness) -> Result<Self> {
-        let target = &site.target;
+impl Updater {
+    pub fn start(site: &Site, witness: &Witness) -> Result<Self> {
         let mut command = site.git()?;
         command.args(["update-ref", "-m", "anteroom: land an approved change", "--no-deref", "--stdin"]);
         let mut git = command.stdin(Stdio::piped()).stderr(witness.share()?).spawn().context("start git")?;
         let answers = BufReader::new(git.stdout.take().expect("git's output is piped"));
-        let mut branch = Self { target: target.clone(), git, answers };
+        Ok(Self(LockedBranch { target: site.target.clone(), git, answers }))
+    }
 
+    pub fn lock(self, site: &Site, journal: &Journal, witness: &mut Witness) -> Result<LockedBranch> {
+        let (mut branch, target) = (self.0, &site.target);
         let old = journal.old.as_ref().map_or(target.hash().null().to_string(), ToString::to_string);
         let update = format!("start\nupdate {} {} {old}\nprepare\n", target.reference(), journal.new);
         if !branch.tell(&update, "prepare: ok") {
@@ -50,7 +55,9 @@ impl LockedBranch {
         site.confirm()?;
         Ok(branch)
     }
+}
 
+impl LockedBranch {
     pub fn commit(mut self) -> Result<()> {
         if !self.tell("commit\n", "commit: ok") {
             return Err(Error::internal("git did not confirm that it moved the branch"));

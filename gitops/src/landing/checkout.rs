@@ -1,23 +1,72 @@
 //! Moves the worktree and its index from one commit to the next, and keeps the user's other changes.
 
-use std::process::{Command, Output};
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    process::{Command, Output},
+    thread,
+};
 
 use anteroom_schema::{Error, Result};
 use bstr::ByteSlice;
 
 use super::{
-    branch::locked,
+    branch::{LockedBranch, locked},
     excerpt::Excerpt,
     local_work::{Changes, check_room, dirty},
-    site::{Site, busy},
+    site::{Site, Worktree, busy},
     witness::{Note, Witness},
 };
-use crate::git;
+use crate::{
+    durable,
+    git::{self, on_disk},
+};
+
+pub(super) struct Checkout<'a> {
+    site: &'a Site,
+    changes: &'a Changes,
+    /// `None` if no worktree has the branch.
+    excerpt: Option<Excerpt>,
+}
+
+impl<'a> Checkout<'a> {
+    pub fn plan(site: &'a Site, changes: &'a Changes) -> Result<Self> {
+        let excerpt = site.worktree.as_ref().map(|_| Excerpt::of(site, changes)).transpose()?;
+        Ok(Self { site, changes, excerpt })
+    }
+
+    /// Moves the files, and then the branch.
+    pub fn finish(self, branch: LockedBranch, witness: &mut Witness) -> Result<()> {
+        let Self { site, changes, excerpt } = self;
+        let Some((worktree, excerpt)) = site.worktree.as_ref().zip(excerpt) else { return branch.commit() };
+        site.move_files(worktree, changes, &excerpt, witness)?;
+        thread::scope(|scope| {
+            let synced = scope.spawn(|| (sync_files(worktree, changes), excerpt).0);
+            branch.commit().and(synced.join().expect("syncing does not panic"))
+        })
+    }
+}
+
+/// Git syncs its index, but not the files that it lists.
+fn sync_files(worktree: &Worktree, changes: &Changes) -> Result<()> {
+    let mut places = BTreeSet::new();
+    for (path, change) in changes {
+        let file = worktree.top.join(on_disk(path));
+        // Only a file that comes or goes can have a folder come or go with it.
+        let levels = if change.old.is_some() == change.new.is_some() { 1 } else { path.components().count() };
+        places.extend(file.ancestors().take(1 + levels).map(PathBuf::from));
+    }
+    places.iter().try_for_each(|place| durable::sync_if_there(place))
+}
 
 impl Site {
-    pub fn check_out(&self, changes: &Changes, witness: &mut Witness) -> Result<()> {
-        let Some(worktree) = &self.worktree else { return Ok(()) };
-        let excerpt = Excerpt::of(self, changes)?;
+    fn move_files(
+        &self,
+        worktree: &Worktree,
+        changes: &Changes,
+        excerpt: &Excerpt,
+        witness: &mut Witness,
+    ) -> Result<()> {
         // Git would write over an ignored file, and signing may have given the user a minute to make one.
         check_room(&worktree.top, changes)?;
         let was_begun = witness.files_may_have_changed()?;

@@ -24,6 +24,9 @@ use crate::{
     objects::{Difference, Node, Oid},
 };
 
+/// Every user can reach it, and no disk is written for these few small files.
+const IN_MEMORY: &str = "/dev/shm";
+
 /// They are in a folder of their own, which git borrows from, as only landed objects may enter the target.
 pub(super) struct Excerpt {
     folder: TempDir,
@@ -39,10 +42,8 @@ impl Excerpt {
         };
         let trees = [tree(|change| change.old)?, tree(|change| change.new)?];
         let action = "write the trees for the checkout";
-        // Root's own folder for such files may be closed to the repository's owner.
-        let place = site.user().map_or_else(std::env::temp_dir, |_| "/tmp".into());
         let private = PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().permissions(private).tempdir_in(place).context(action)?;
+        let folder = tempfile::Builder::new().permissions(private).tempdir_in(IN_MEMORY).context(action)?;
         let store = loose::Store::at(folder.path(), site.target.hash());
         for (_, kind, data) in objects.pending() {
             store.write_buf(kind, data).context(action)?;

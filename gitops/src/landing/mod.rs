@@ -1,7 +1,8 @@
 //! Makes an approved change a commit on the target, and fast-forwards to it.
 //!
 //! [`Landing::prepare`] checks everything and moves nothing. The caller stores the [`Journal`], and then
-//! [`Landing::commit`] moves the checkout and the branch. Whatever interrupts that, [`recover`] settles it.
+//! [`Landing::commit`] stores the commit and moves the checkout and the branch. Whatever interrupts that,
+//! [`recover`] settles it.
 
 mod branch;
 mod checkout;
@@ -17,7 +18,7 @@ mod signing;
 mod site;
 mod witness;
 
-use std::thread;
+use std::{mem, thread};
 
 use anteroom_hooks::Policy;
 use anteroom_schema::{Code, Error, Folder, JobId, ObjectId, Result, Timestamp, config::LandingConfig};
@@ -25,7 +26,8 @@ pub use recovery::{Recovery, recover};
 use serde::{Deserialize, Serialize};
 
 use self::{
-    branch::LockedBranch,
+    branch::Updater,
+    checkout::Checkout,
     commits::Step,
     local_work::Changes,
     replay::{Replay, target_changed},
@@ -34,7 +36,7 @@ use self::{
 };
 use crate::{
     Snapshot, Target,
-    objects::{Commit, Oid, object_id, oid},
+    objects::{Commit, Kind, LooseWriter, Oid, object_id, oid},
 };
 
 pub struct Approved<'a> {
@@ -48,7 +50,7 @@ pub struct Approved<'a> {
     pub series: &'a [(Snapshot, String)],
 }
 
-/// The two commits are synced in the target, and give every file's old and new hash.
+/// The two commits give every file's old and new hash. Nothing moves until the new one is synced in the target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Journal {
     /// `None` if the branch has no commit.
@@ -71,6 +73,8 @@ pub struct Landing {
     target: Target,
     site: Site,
     changes: Changes,
+    /// The commit's objects, on their way to the disk.
+    drafts: LooseWriter,
     journal: Journal,
 }
 
@@ -81,21 +85,24 @@ impl Landing {
         let (site, replay) = thread::scope(|scope| {
             let site = scope.spawn(|| Site::survey(&destination(target, branch.as_deref())));
             let replay = Replay::onto_tip(snapshot, policy, &approved);
+            let replay = replay.map(|replay| (replay.draft(target), replay));
             (site.join().expect("a survey does not panic"), replay)
         });
-        let (mut replay, site) = (replay?, site?);
+        let ((drafts, mut replay), site) = (replay?, site?);
         site.check_local_work(&replay.objects, &replay.changes)?;
-        let new = if approved.options.sign {
-            replay.store(target)?;
-            chain(&replay.steps, &replay.tip, &site, &approved, |commit| site.sign(commit))?
-        } else {
-            let new =
-                chain(&replay.steps, &replay.tip, &site, &approved, |it| replay.objects.add_commit(it))?;
-            replay.store(target)?;
-            new
-        };
+        let mut drafts = drafts?;
+        if approved.options.sign {
+            mem::replace(&mut drafts, LooseWriter::new(&target.objects_folder())?).finish()?;
+        }
+        let new = chain(&replay.steps, &replay.tip, &site, &approved, |commit| {
+            if approved.options.sign {
+                return site.sign(commit);
+            }
+            let id = replay.objects.add_commit(commit)?;
+            drafts.write(id, Kind::Commit, &replay.objects.read(id, Kind::Commit)?).map(|()| id)
+        })?;
         let journal = Journal { old: replay.tip.filter(|_| branch.is_none()), new, branch };
-        Ok(Self { target: target.clone(), site, changes: replay.changes, journal })
+        Ok(Self { target: target.clone(), site, changes: replay.changes, drafts, journal })
     }
 
     pub fn journal(&self) -> &Journal {
@@ -104,15 +111,20 @@ impl Landing {
 
     /// After an error, call [`recover`].
     pub fn commit(self) -> Result<Landed> {
-        let Self { target, site, changes, journal } = self;
+        let Self { target, site, changes, drafts, journal } = self;
         let mut witness = Witness::open(&target, &journal)?;
         let mut said = Vec::new();
         if target.is_remote() {
+            drafts.finish()?;
             said = push::push(&site.target, &journal, &mut witness)?;
         } else {
-            let branch = LockedBranch::lock(&site, &journal, &mut witness)?;
-            site.check_out(&changes, &mut witness)?;
-            branch.commit()?;
+            let (stored, git, checkout) = thread::scope(|scope| {
+                let stored = scope.spawn(|| drafts.finish());
+                let (git, checkout) = (Updater::start(&site, &witness), Checkout::plan(&site, &changes));
+                (stored.join().expect("storing does not panic"), git, checkout)
+            });
+            let branch = stored.and(git)?.lock(&site, &journal, &mut witness)?;
+            checkout?.finish(branch, &mut witness)?;
         }
         witness.remove()?;
         Ok(journal.landed(&target, &said))

@@ -4,16 +4,18 @@ use anteroom_schema::{Code, ObjectId, Result};
 
 use super::{
     Journal, Landed,
-    branch::LockedBranch,
+    branch::Updater,
+    checkout::Checkout,
     destination,
     local_work::Changes,
     progress::Progress,
     site::Site,
     witness::{Note, Witness},
 };
-use crate::{Target, objects::oid, target::Pushed};
+use crate::{Target, durable, objects::oid, target::Pushed};
 
 const MOVED: &str = "and the branch has moved since. Nothing was touched";
+const UNSTORED: &str = "before its commit was stored. Nothing moved";
 
 #[derive(Debug, PartialEq)]
 pub enum Recovery {
@@ -38,7 +40,7 @@ pub fn recover(target: &Target, journal: &Journal) -> Result<Recovery> {
 fn settle_in_place(project: &Target, journal: &Journal, witness: &mut Witness) -> Result<Recovery> {
     let target = &destination(project, journal.branch.as_deref());
     let was_killed = witness.remove_ref_locks(target, journal)?;
-    let is_stored = target.database()?.objects().is_on_disk(oid(&journal.new));
+    let is_stored = is_stored(target, journal)?;
     let attempt = (is_stored && target.tip()? == journal.old)
         .then(|| roll_forward(target, journal, witness, was_killed));
 
@@ -59,6 +61,7 @@ fn settle_in_place(project: &Target, journal: &Journal, witness: &mut Witness) -
             "and the branch has moved since. Nothing was touched after that, but the job's files may have \
              reached the checkout before, and from there a commit: see `git status` and `git log`",
         ),
+        _ if !is_stored => not_landed(UNSTORED),
         _ => not_landed(MOVED),
     })
 }
@@ -72,7 +75,9 @@ fn settle_push(project: &Target, journal: &Journal, witness: &mut Witness) -> Re
     }
     let target = &destination(project, journal.branch.as_deref());
     let (mut tip, mut what_then) = (target.fetch_tip()?, MOVED);
-    if tip == journal.old {
+    if tip == journal.old && !is_stored(target, journal)? {
+        what_then = UNSTORED;
+    } else if tip == journal.old {
         match target.push(journal.old.as_ref(), &journal.new, witness.share()?)? {
             Pushed::Accepted { said } => return Ok(Recovery::Applied(journal.landed(project, &said))),
             // The first push may have arrived meanwhile, and so be the reason.
@@ -98,6 +103,28 @@ fn has_landed(target: &Target, journal: &Journal, tip: Option<ObjectId>) -> Resu
     tip.map_or(Ok(false), |tip| target.descends(&tip, &journal.new))
 }
 
+/// A power cut may have kept a commit, and lost something that it names.
+fn is_stored(target: &Target, journal: &Journal) -> Result<bool> {
+    let objects = target.database()?.objects();
+    let check = || -> Result<()> {
+        let mut commit = Some(oid(&journal.new));
+        while let Some(id) = commit.filter(|_| commit != journal.old.as_ref().map(oid)) {
+            commit = objects.parent_of(id)?;
+            let changes = objects.changes(objects.tree_of(commit)?, objects.tree_of(Some(id))?)?;
+            changes
+                .values()
+                .flat_map(|change| change.new)
+                .try_for_each(|file| objects.size(file.id).map(drop))?;
+        }
+        Ok(())
+    };
+    match check() {
+        Err(missing) if missing.code == Code::InvalidRepository => Ok(false),
+        // A kill may have come before the last sync.
+        checked => checked.and_then(|()| durable::sync_disk_of(target.common())).map(|()| true),
+    }
+}
+
 fn roll_forward(target: &Target, journal: &Journal, witness: &mut Witness, was_killed: bool) -> Result<()> {
     let site = Site::survey(target)?;
     let objects = target.database()?.objects();
@@ -114,9 +141,9 @@ fn roll_forward(target: &Target, journal: &Journal, witness: &mut Witness, was_k
         witness.note(&Note::FilesUnchanged)?;
         site.check_local_work(&objects, &changes)?;
     }
-    let branch = LockedBranch::lock(&site, journal, witness)?;
-    if !progress.is_complete() {
-        site.check_out(&progress.resume(&site)?, witness)?;
+    let branch = Updater::start(&site, witness)?.lock(&site, journal, witness)?;
+    if progress.is_complete() {
+        return branch.commit();
     }
-    branch.commit()
+    Checkout::plan(&site, &progress.resume(&site)?)?.finish(branch, witness)
 }

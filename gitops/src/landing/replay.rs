@@ -55,8 +55,9 @@ impl Replay {
         Ok(Self { objects, tip: now.target, steps, changes, job_objects, blobs })
     }
 
-    /// Only the landed commits' objects enter the target: no other snapshot, and no mirror commit.
-    pub fn store(&self, target: &Target) -> Result<()> {
+    /// Begins to store the blobs and trees. Only the landed commits' objects enter the target: no other
+    /// snapshot, and no mirror commit.
+    pub fn draft(&self, target: &Target) -> Result<LooseWriter> {
         let folder = target.objects_folder();
         access(&folder, AccessFlags::W_OK).map_err(|why| {
             git::no_permission(format!("cannot write to {}: {}", folder.display(), why.desc()))
@@ -65,7 +66,8 @@ impl Replay {
         for id in self.blobs.iter().filter(|id| !self.objects.is_on_disk(**id)) {
             writer.write(*id, Kind::Blob, &self.job_objects.read(*id, Kind::Blob)?)?;
         }
-        self.objects.store(writer)
+        self.objects.unstored().try_for_each(|(id, kind, data)| writer.write(id, kind, data))?;
+        Ok(writer)
     }
 }
 

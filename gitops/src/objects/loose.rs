@@ -3,7 +3,7 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, Metadata, Permissions},
+    fs::{self, File, Metadata, Permissions},
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown, lchown},
     path::{Path, PathBuf},
@@ -18,7 +18,7 @@ use nix::{
     fcntl::{PosixFadviseAdvice, posix_fadvise},
     unistd::geteuid,
 };
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::{Kind, Oid};
 use crate::durable;
@@ -31,8 +31,9 @@ pub(crate) struct LooseWriter {
     folder: PathBuf,
     /// New files take the folder's owner and permissions, which is what a shared repository needs.
     model: Metadata,
-    unsynced: Vec<(NamedTempFile, Oid)>,
-    changed_folders: BTreeSet<PathBuf>,
+    unsynced: Vec<File>,
+    /// Each is removed unless the writer finishes.
+    drafts: Vec<(TempPath, Oid)>,
 }
 
 pub(super) fn encode(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
@@ -68,18 +69,20 @@ fn inflate(loose: &[u8], most: usize) -> io::Result<Vec<u8>> {
 impl LooseWriter {
     pub fn new(folder: &Path) -> Result<Self> {
         let model = folder.metadata().context(format_args!("open {}", folder.display()))?;
-        Ok(Self { folder: folder.into(), model, unsynced: Vec::new(), changed_folders: BTreeSet::new() })
+        Ok(Self { folder: folder.into(), model, unsynced: Vec::new(), drafts: Vec::new() })
     }
 
     pub fn write(&mut self, id: Oid, kind: Kind, data: &[u8]) -> Result<()> {
-        let draft = self.draft(kind, data).context("write an object")?;
-        self.unsynced.push((draft, id));
-        if self.unsynced.len() == BATCH { self.name_drafts().context("store an object") } else { Ok(()) }
+        let (file, path) = self.draft(kind, data).context("write an object")?.into_parts();
+        self.unsynced.push(file);
+        self.drafts.push((path, id));
+        if self.unsynced.len() == BATCH { self.sync_drafts() } else { Ok(()) }
     }
 
+    /// The objects appear in the order in which they were written.
     pub fn finish(mut self) -> Result<()> {
-        self.name_drafts().context("store an object")?;
-        self.changed_folders.iter().try_for_each(|folder| durable::sync(folder))
+        self.sync_drafts()?;
+        self.name_drafts().context("store an object")?.iter().try_for_each(|folder| durable::sync(folder))
     }
 
     fn draft(&self, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
@@ -95,9 +98,14 @@ impl LooseWriter {
         Ok(draft)
     }
 
-    fn name_drafts(&mut self) -> io::Result<()> {
-        self.unsynced.iter().try_for_each(|(draft, _)| draft.as_file().sync_data())?;
-        for (draft, id) in std::mem::take(&mut self.unsynced) {
+    fn sync_drafts(&mut self) -> Result<()> {
+        self.unsynced.drain(..).try_for_each(|draft| draft.sync_data()).context("store an object")
+    }
+
+    /// Gives the folders that gained a name.
+    fn name_drafts(&mut self) -> io::Result<BTreeSet<PathBuf>> {
+        let mut changed_folders = BTreeSet::new();
+        for (draft, id) in std::mem::take(&mut self.drafts) {
             let name = id.to_string();
             let shard = self.folder.join(&name[..2]);
             match fs::create_dir(&shard) {
@@ -108,13 +116,13 @@ impl LooseWriter {
                     self.other_owner()
                         .into_iter()
                         .try_for_each(|(uid, gid)| lchown(&shard, Some(uid), Some(gid)))?;
-                    self.changed_folders.insert(self.folder.clone());
+                    changed_folders.insert(self.folder.clone());
                 }
             }
             draft.persist(shard.join(&name[2..]))?;
-            self.changed_folders.insert(shard);
+            changed_folders.insert(shard);
         }
-        Ok(())
+        Ok(changed_folders)
     }
 
     fn other_owner(&self) -> Option<(u32, u32)> {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anteroom_gitops::{
-    Approved, Base, Git, JobRepo, Landing, Mirror, NewSnapshot, Snapshot, Target,
+    Approved, Base, Git, JobRepo, Journal, Landing, Mirror, NewSnapshot, Snapshot, Target,
     transport::{Inbox, Source},
 };
 use anteroom_hooks::Policy;
@@ -203,6 +203,16 @@ impl Job<'_> {
             series: &self.series,
         };
         Landing::prepare(snapshot, &self.fixture.policy, approved)
+    }
+
+    /// A landing that ends just after it has stored its commit, as git will not start.
+    pub fn cut_off(&self) -> Journal {
+        let landing = self.prepare("A change").unwrap();
+        let journal = landing.journal().clone();
+        self.fixture.script("../bin/git", "kill -9 $$");
+        landing.commit().unwrap_err();
+        self.fixture.sh("rm ../bin/git");
+        journal
     }
 
     pub fn land(&self) -> Result<ObjectId> {

@@ -17,7 +17,7 @@ fn a_pull_request_on_a_local_target_only_makes_its_branch() {
     let before = fixture.sh(&format!("echo mine >src/a.ts; {STATE}"));
     let mut job = fixture.job("").with(&change());
     job.options.pull_request = true;
-    let journal = job.prepare("A change").unwrap().journal().clone();
+    let journal = job.cut_off();
     let Ok(Recovery::Applied(landed)) = recover(&job.target, &journal) else { panic!("it did not land") };
     let branch = landed.branch.unwrap();
     assert_eq!((branch.as_str(), landed.pull_request_url), ("anteroom/abababababababab", None));
@@ -54,7 +54,7 @@ fn every_commit_is_signed_with_the_operators_set_up_or_nothing_lands() {
 
 /// Lands `job` with its snapshots, checks that review showed just those commits, and gives their subjects.
 fn land_each(fixture: &Fixture, mut job: Job<'_>) -> String {
-    let single = job.prepare("A change").unwrap().journal().clone();
+    let single = job.cut_off();
     job.options.keep_snapshots = true;
     let shown = job.snapshot().commits(&job.series, Hunks::None).unwrap();
     job.land().unwrap();

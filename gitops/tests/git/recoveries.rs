@@ -81,10 +81,24 @@ fn a_landing_that_had_changed_nothing_gives_way_to_the_user() {
     for work in ["echo mine >src/a.ts", "rm src/a.ts", ": >src/a.ts", "echo mine >mine.md; save"] {
         let fixture = Fixture::new();
         let job = fixture.job("").with(&change());
-        let journal = job.prepare("A change").unwrap().journal().clone();
+        let journal = job.cut_off();
         let before = fixture.sh(&format!("{work}; {STATE}"));
         assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })), "{work}");
         assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
+    }
+}
+
+#[test]
+fn a_commit_that_is_not_stored_whole_never_lands() {
+    for lost in ["", "^{tree}", ":src/new", ":src/a.ts"] {
+        let fixture = Fixture::new();
+        let job = fixture.job("").with(&change());
+        let (before, journal) = (fixture.sh(STATE), job.cut_off());
+        fixture.sh(&format!("rm .git/objects/$(git rev-parse '{}{lost}' | sed 's|..|&/|')", journal.new));
+        assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })), "{lost}");
+        assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
+        job.land().unwrap();
+        fixture.sh("git fsck --strict");
     }
 }
 

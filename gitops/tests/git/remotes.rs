@@ -84,7 +84,7 @@ fn an_unknown_outcome_is_settled_by_what_the_server_has() {
     ] {
         let fixture = with_server("");
         let job = job_on_server(&fixture);
-        let journal = job.prepare("A change").unwrap().journal().clone();
+        let journal = job.cut_off();
         fixture.sh(&format!("new={}; {meanwhile}; mv ../server ../away", journal.new));
         assert_eq!(recover(&job.target, &journal).unwrap_err().code, Code::Unavailable);
         fixture.sh("mv ../away ../server");
