@@ -5,20 +5,33 @@ use std::{process::Command, thread::sleep, time::Duration};
 use anteroom_tests::*;
 use reqwest::{Url, blocking::Client};
 
-use crate::{Rounds, time};
+use crate::{Rounds, podman::Podman, time};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
 pub fn template(daemon: &Daemon) -> Rounds {
-    measure(daemon, 0, Pace::Apart)
+    measure(daemon, 0, Pace::Apart, bare)
+}
+
+/// npm's cache outlasts the container, so nothing is downloaded twice.
+pub fn beside_podman(daemon: &Daemon) -> Rounds {
+    let (podman, cache) = (Podman::new(), scratch());
+    let script =
+        "cp -r /source/src /source/*.* . && npm ci --prefer-offline --no-audit && npm exec vite build";
+    measure(daemon, 0, Pace::Apart, |twin| {
+        let source = format!("--volume={}:/source:ro", twin.path.display());
+        let cache = format!("--volume={}:/cache", cache.path().display());
+        let npm = ["--env=npm_config_*", "--env=npm_config_cache=/cache", "--env=NODE_EXTRA_CA_CERTS"];
+        podman.run(&[&["--network=host", "--workdir=/app", &source, &cache][..], &npm].concat(), script)
+    })
 }
 
 pub fn many_components(daemon: &Daemon) -> Rounds {
-    measure(daemon, 500, Pace::Apart)
+    measure(daemon, 500, Pace::Apart, bare)
 }
 
 pub fn back_to_back(daemon: &Daemon) -> Rounds {
-    measure(daemon, 0, Pace::BackToBack)
+    measure(daemon, 0, Pace::BackToBack, bare)
 }
 
 enum Pace {
@@ -29,7 +42,7 @@ enum Pace {
 }
 
 /// The peer has the machine to itself.
-fn measure(daemon: &Daemon, components: usize, pace: Pace) -> Rounds {
+fn measure(daemon: &Daemon, components: usize, pace: Pace, peer: impl Fn(&Repo)) -> Rounds {
     let project = daemon.template();
     let target = project.target();
     add_components(&target, components);
@@ -51,11 +64,15 @@ fn measure(daemon: &Daemon, components: usize, pace: Pace) -> Rounds {
         sleep(PAUSE);
         let by_hand = |mark: &String| {
             twin.write("src/mark.ts", marked(mark));
-            let vite = twin.path.join("node_modules/.bin/vite");
-            Ran::of(Command::new(vite).arg("build").current_dir(&twin.path), "").ok();
+            peer(&twin);
         };
         (ours, time(|| marks.iter().for_each(by_hand)))
     })
+}
+
+fn bare(twin: &Repo) {
+    let vite = twin.path.join("node_modules/.bin/vite");
+    Ran::of(Command::new(vite).arg("build").current_dir(&twin.path), "").ok();
 }
 
 /// An author with the job's preview open in a browser.

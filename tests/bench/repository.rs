@@ -5,7 +5,7 @@ use reqwest::Method;
 
 use crate::{Rounds, time};
 
-const FILES: usize = 6000;
+pub const FILES: usize = 6000;
 
 pub fn create_job(daemon: &Daemon) -> Rounds {
     let (repo, twin, worktrees) = (large(), large(), scratch());
@@ -79,10 +79,14 @@ pub fn first_mirror(daemon: &Daemon) -> Rounds {
     })
 }
 
-/// Packed, as a clone is, and set to sync what Anteroom syncs.
 pub fn large() -> Repo {
+    with_files(FILES)
+}
+
+/// Packed, as a clone is, and set to sync what Anteroom syncs.
+pub fn with_files(count: usize) -> Repo {
     let repo = Repo::init(&[]);
-    (0..FILES).for_each(|file| repo.write(&path(file), source(file)));
+    (0..count).for_each(|file| repo.write(&path(file), source(file)));
     // Git reads again any file that is not older than the index.
     std::thread::sleep(std::time::Duration::from_millis(1100));
     repo.git(&["add", "."]);
@@ -93,8 +97,9 @@ pub fn large() -> Repo {
     repo
 }
 
+/// Twenty to a folder, however many there are.
 fn path(file: usize) -> String {
-    format!("src/area{}/part{}/file{file}.ts", file % 20, file / 20 % 15)
+    format!("src/area{}/part{}/file{file}.ts", file / FILES * 20 + file % 20, file / 20 % 15)
 }
 
 fn source(file: usize) -> String {

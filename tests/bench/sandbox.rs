@@ -4,22 +4,28 @@ use std::{process::Command, thread::sleep, time::Duration};
 
 use anteroom_tests::*;
 
-use crate::{Rounds, time};
+use crate::{Rounds, podman::Podman, time};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// `doctor` times its probe, from starting the launcher until the sandbox has ended. The probe runs no command,
-/// and bubblewrap must run one; bubblewrap sets up no cgroup, seccomp filter or Landlock.
+/// Bubblewrap sets up no cgroup, seccomp filter or Landlock.
 pub fn start(daemon: &Daemon) -> Rounds {
+    let options = "--unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev /bin/sh -c :";
+    starting(daemon, || assert!(Command::new("bwrap").args(options.split(' ')).status().unwrap().success()))
+}
+
+pub fn start_beside_podman(daemon: &Daemon) -> Rounds {
+    let podman = Podman::new();
+    starting(daemon, || podman.run(&["--network=none"], ":"))
+}
+
+/// `doctor` times a sandbox from its start until the shell in it has run and it has ended.
+fn starting(daemon: &Daemon, peer: impl Fn()) -> Rounds {
     Rounds::of(20, |_| {
         let findings: Value = daemon.run(&["doctor", "--json"]).ok().parse().unwrap();
         let micros =
             findings.as_array().unwrap().iter().find_map(|finding| finding["micros"].as_u64()).unwrap();
-        let mut bubblewrap = Command::new("bwrap");
-        bubblewrap.args(
-            "--unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev /bin/true".split(' '),
-        );
-        (Duration::from_micros(micros), time(|| assert!(bubblewrap.status().unwrap().success())))
+        (Duration::from_micros(micros), time(&peer))
     })
 }
 
