@@ -8,6 +8,7 @@ mod media_type;
 mod origins;
 mod refusal;
 mod server;
+mod standby;
 mod traffic;
 
 pub use self::{
@@ -15,5 +16,6 @@ pub use self::{
     gateway::{Backend, Content, PreviewLinks, PreviewLog, Previews, Server, Site, serve_previews},
     origins::Origins,
     refusal::{problem, text_problem},
+    standby::serve_standby,
     traffic::{CurrentRequest, Traffic},
 };

@@ -114,6 +114,11 @@ impl Error {
         )
     }
 
+    pub fn database_away() -> Self {
+        let hint = "Try again shortly: the daemon reconnects by itself. Nothing acknowledged was lost.";
+        Self::new(Code::StorageUnavailable, "the daemon cannot reach its database", hint)
+    }
+
     /// Whether the machine or the target is at fault, and not the request, so that trying again may help.
     pub fn is_fault(&self) -> bool {
         self.code.http_status() >= 500 || self.code == Code::InvalidRepository

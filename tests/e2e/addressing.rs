@@ -1,11 +1,5 @@
 //! Where previews are found: under a wildcard domain, by path, and behind a proxy that ends TLS.
 
-use std::{
-    fs,
-    net::{TcpListener, TcpStream},
-    process::Command,
-};
-
 use anteroom_tests::*;
 use reqwest::Method;
 
@@ -27,38 +21,15 @@ fn enter(link: &Value) -> (Visit, String) {
 
 #[test]
 fn behind_nginx_links_and_cookies_use_the_public_scheme_and_host() {
-    let reserved = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = reserved.local_addr().unwrap().port();
+    let [port] = free_ports();
     let (admin, previews) =
         (format!("https://review.admin.localhost:{port}"), format!(".previews.localhost:{port}"));
     let settings = format!("public_url = \"{admin}\"\npreview_url = \"https://*{previews}\"\n");
     let daemon = Installation::default().settings(&settings).start(&["up"]);
 
-    let folder = daemon.folder.path();
-    let mut openssl = Command::new("openssl");
-    openssl.args(
-        "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out certificate".split(' '),
-    );
-    Ran::of(openssl.current_dir(folder), "").ok();
-    let door = |name: &str, address: &str| {
-        format!(
-            "server {{ listen 127.0.0.1:{port} ssl; server_name {name}; location / {{ proxy_pass {address}; }} }}"
-        )
-    };
-    let doors = door("review.admin.localhost", &daemon.url)
-        + &door("*.previews.localhost", &format!("http://{}", daemon.preview_addr));
-    let config = format!(
-        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off;
-         client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-         ssl_certificate certificate; ssl_certificate_key key; proxy_http_version 1.1; proxy_buffering off;
-         proxy_set_header Host $http_host; proxy_set_header Upgrade $http_upgrade;
-         proxy_set_header Connection $http_connection; {doors} }}"
-    );
-    fs::write(folder.join("nginx.conf"), config).unwrap();
-    drop(reserved);
-    let _nginx =
-        Process::start(Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder));
-    eventually("nginx to listen", || TcpStream::connect(("127.0.0.1", port)).ok());
+    let gateway = format!("http://{}", daemon.preview_addr);
+    let doors = [("review.admin.localhost", daemon.url.as_str()), ("*.previews.localhost", &gateway)];
+    let _nginx = tls_proxy(daemon.folder.path(), &format!("127.0.0.1:{port}"), &doors);
 
     let (_repo, job) = served(&daemon);
     for url in [daemon.login_url.clone(), text(&job.get()["reviewUrl"]), text(&job.get()["gitUrl"])] {

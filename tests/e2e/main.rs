@@ -9,6 +9,7 @@ mod builds;
 mod carrying;
 mod checkout;
 mod cli;
+mod cluster;
 mod diffs;
 mod editor;
 mod flow;

@@ -63,9 +63,10 @@ impl Postgres {
         Ran::of(as_user(Command::new(postgres_program("initdb"))).args(options.split(' ')), "").ok();
         let mut server = as_user(Server::command("QUIT", &postgres_program("postgres")));
         server
-            .args(format!("-D data -h 127.0.0.1 -p {port} -N 300 -F --unix_socket_directories=").split(' '));
+            .args(format!("-D data -h 127.0.0.1 -p {port} -N 300 --unix_socket_directories=").split(' '));
         let postgres = Self { port, server: Server::start(server, folder) };
         postgres.wait();
+        postgres.set("fsync = off");
         // SCRAM's 4,096 rounds take an unoptimised client a tenth of a second for each connection.
         postgres
             .sql(&format!("SET password_encryption = md5; ALTER ROLE anteroom PASSWORD '{ENGINE_SECRET}'"));
@@ -84,13 +85,18 @@ impl Postgres {
         self.psql(sql).ok()
     }
 
+    pub fn set(&self, setting: &str) {
+        self.sql(&format!("ALTER SYSTEM SET {setting}"));
+        self.sql("SELECT pg_reload_conf()");
+    }
+
     /// Where its files are, `postgresql.conf` among them.
     pub fn folder(&self) -> PathBuf {
         self.server.folder.join("data")
     }
 
     /// Returns once it answers.
-    pub fn wait(&self) {
+    fn wait(&self) {
         eventually("PostgreSQL", || (self.psql("SELECT 1").code == Some(0)).then_some(()));
     }
 
@@ -169,7 +175,7 @@ fn url(port: u16) -> String {
 }
 
 /// From below the range that the kernel hands out, where no other test can be given one before the server binds it.
-fn free_ports<const N: usize>() -> [u16; N] {
+pub fn free_ports<const N: usize>() -> [u16; N] {
     static TRIED: AtomicU32 = AtomicU32::new(0);
     let next =
         || 10_000 + ((std::process::id() * 64 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;

@@ -8,8 +8,11 @@ mod job;
 mod login;
 mod metrics;
 mod provider;
+mod relay;
 mod repo;
+mod standby;
 mod tab;
+mod tls;
 mod wire;
 
 use std::{
@@ -23,7 +26,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 pub use self::{
-    api::*, daemon::*, engines::*, installation::*, job::*, provider::*, repo::*, tab::*, wire::*,
+    api::*, daemon::*, engines::*, installation::*, job::*, provider::*, relay::*, repo::*, standby::*, tab::*, tls::*, wire::*,
 };
 
 /// Long enough for a first install on a busy machine. Only a failing test waits this long.

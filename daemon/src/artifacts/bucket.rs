@@ -90,6 +90,17 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> Option<String> {
     }
 }
 
+/// Tells what only the operator can mend from what may pass.
+pub fn unusable(cause: &str) -> Error {
+    const REFUSALS: [&str; 6] =
+        ["AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "NoSuchBucket", "Authorization", "credentials"];
+    let is_refusal = REFUSALS.iter().any(|refusal| cause.contains(refusal));
+    let code = if is_refusal { Code::InvalidConfig } else { Code::StorageUnavailable };
+    let hint = "Check the S3 URL, the region and the credentials. They must allow reading, listing, writing and \
+                deleting in a bucket that exists.";
+    Error::new(code, format!("the S3 store cannot be used: {cause}"), hint)
+}
+
 fn invalid(cause: &str) -> Error {
     let hint = "Write it as s3://BUCKET/PREFIX or https://HOST/BUCKET/PREFIX. Credentials go in \
                 AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or, percent-encoded, as KEY:SECRET@ before the host.";

@@ -46,6 +46,15 @@ impl Artifacts {
         Self { store, small_files: Cache::with_weighter(64, CACHE_BYTES, BySize), indexes: Cache::new(64) }
     }
 
+    /// Tries a write and a removal. The error gives the cause, so it is for the operator alone.
+    pub async fn probe(&self) -> Result<()> {
+        let probe = path::Path::from("probe");
+        match async { self.store.put(&probe, "".into()).await?; self.store.delete(&probe).await }.await {
+            Err(error) if let Some(cause) = bucket::cause(&error) => Err(bucket::unusable(&cause)),
+            probed => probed.context("write to the artifact store"),
+        }
+    }
+
     pub async fn missing(&self, files: Vec<Digest>) -> Result<Vec<Digest>> {
         let checks = stream::iter(files).map(|digest| async move {
             match self.store.head(&location(&digest)).await {

@@ -23,7 +23,7 @@ use std::{
     collections::HashMap,
     path::Path,
     sync::{Arc, Mutex},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use anteroom_gitops::{Git, JobRepo};
@@ -78,6 +78,8 @@ pub struct Coordinator {
 
     /// Work that must not be cut off halfway.
     work: TaskTracker,
+    /// What SIGTERM waits for: running builds, turns, and writes that a caller waits on. Closed while it does.
+    under_way: TaskTracker,
     stop: CancellationToken,
 }
 
@@ -116,6 +118,7 @@ impl Coordinator {
             upkeep: Upkeep::open(&store).await?,
             changes: broadcast::Sender::new(1024),
             work: TaskTracker::new(),
+            under_way: TaskTracker::new(),
             settings,
             data,
             origins,
@@ -149,8 +152,18 @@ impl Coordinator {
         self.data.path()
     }
 
-    /// Waits for the transitions that are under way.
+    /// Lends no more builds, and goes on answering until what is under way has ended, or `drain_seconds` have.
     pub async fn drain(&self) {
+        self.under_way.close();
+        tracing::info!("draining: the daemon stops when its running builds and turns have finished");
+        let limit = Duration::from_secs(self.settings.drain_seconds.into());
+        if tokio::time::timeout(limit, self.under_way.wait()).await.is_err() {
+            tracing::warn!("`drain_seconds` have passed; builds that still run are queued again");
+        }
+    }
+
+    /// Waits for the transitions that have begun.
+    pub async fn come_to_rest(&self) {
         self.work.close();
         self.work.wait().await;
     }

@@ -12,7 +12,7 @@ use anteroom_schema::{
     stage::Event,
 };
 use futures_util::{Stream, StreamExt, stream};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
 use super::{
     Coordinator, check_prose, jobs::snapshots::check_is_head, not_found, now, random, watch::Change,
@@ -35,6 +35,7 @@ pub struct OpenTurn {
     pub cancelled: CancellationToken,
     project: ProjectName,
     mirror: MirrorId,
+    _under_way: TaskTrackerToken,
 }
 
 impl Coordinator {
@@ -101,7 +102,7 @@ impl Coordinator {
             .insert(row.turn.turn_id.clone(), (caller.token_id.clone(), cancelled.clone()));
         let author =
             Caller { name: format!("{} (agent)", caller.name), only_job: Some(job.id), ..caller.as_author() };
-        Ok(OpenTurn {
+        Ok(OpenTurn { _under_way: self.under_way.token(),
             turn: row.turn,
             author,
             coordinator: Arc::clone(self),

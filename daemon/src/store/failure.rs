@@ -9,7 +9,7 @@ pub(super) fn failure(error: sqlx::Error) -> Error {
     const DISK_FULL: [&str; 2] = ["13", "53100"];
     if is_outage(&error) {
         tracing::warn!(cause = %error, "the database did not answer");
-        return outage();
+        return Error::database_away();
     }
     let detail = format!("the database failed: {error}");
     match error.as_database_error().and_then(|error| error.code()) {
@@ -18,12 +18,7 @@ pub(super) fn failure(error: sqlx::Error) -> Error {
     }
 }
 
-pub(super) fn outage() -> Error {
-    let hint = "Try again shortly: the daemon reconnects by itself. Nothing acknowledged was lost.";
-    Error::new(Code::StorageUnavailable, "the daemon cannot reach its database", hint)
-}
-
-pub(super) fn unknown_outcome() -> Error {
+pub fn unknown_outcome() -> Error {
     let detail = "the daemon lost its database while saving, so the change may or may not have been saved";
     let hint = "The daemon reconnects by itself. Then look whether the change is there before you repeat it.";
     Error::new(Code::StorageUnavailable, detail, hint)

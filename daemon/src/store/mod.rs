@@ -35,6 +35,7 @@ pub use self::{
     database::{Claim, Database},
     dump::{Dump, DumpedRow},
     format::{refuse_newer, refuse_newer_file},
+    failure::unknown_outcome,
     jobs::*,
     owners::*,
     projects::*,
@@ -47,7 +48,7 @@ pub use self::{
     webhooks::*,
 };
 use self::{
-    failure::{failure, is_outage, outage, within},
+    failure::{failure, is_outage, within},
     writer::Writer,
 };
 
@@ -71,8 +72,8 @@ impl Store {
         Ok(Self { readers: database.readers(), database, writer })
     }
 
-    /// Runs the statements as one transaction, which is on disk when this returns. After an error nothing of it
-    /// is saved, unless the store is `lost` too: then only the next daemon to open it can tell.
+    /// Runs the statements as one transaction, which is on disk when this returns. A daemon that is told of an
+    /// error can rely on nothing having been saved: where that is in doubt, it steps down before it is told.
     pub async fn commit(&self, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
         self.writer.commit(statements.into_iter().collect()).await
     }
@@ -119,7 +120,7 @@ impl Store {
             statement.query(0).fetch_all(&self.readers).await
         };
         let read = self.lost().run_until_cancelled(within(self.database.patience(), read));
-        read.await.ok_or_else(outage)?.map_err(failure)
+        read.await.ok_or_else(anteroom_schema::Error::database_away)?.map_err(failure)
     }
 
     /// For a statement that selects `record, seq` and ends with a `WHERE` clause.

@@ -9,18 +9,21 @@ use std::{
     time::Duration,
 };
 
-use anteroom_schema::Result;
+use anteroom_schema::{Error, Result};
 use sqlx::{AnyConnection, Connection, Executor};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Claim, Statement,
-    failure::{failure, is_outage, outage, unknown_outcome, within},
+    failure::{failure, is_outage, unknown_outcome, within},
 };
 
 /// How often an idle daemon shows a server that it lives, and learns that it still holds the lock.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// How long a commit in doubt keeps its caller waiting, who would remove the files that a saved row may name.
+const DOUBT: Duration = Duration::from_secs(60);
 
 type Request = (Vec<Statement>, oneshot::Sender<Result<()>>);
 
@@ -53,8 +56,12 @@ impl Writer {
 
     pub async fn commit(&self, statements: Vec<Statement>) -> Result<()> {
         let (answer, answered) = oneshot::channel();
-        self.requests.send((statements, answer)).map_err(|_| outage())?;
-        answered.await.map_err(|_| outage())?
+        self.requests.send((statements, answer)).map_err(|_| Error::database_away())?;
+        let answer = answered.await.map_err(|_| Error::database_away())?;
+        if answer.as_ref().is_err_and(|error| *error == unknown_outcome()) {
+            tokio::time::sleep(DOUBT).await;
+        }
+        answer
     }
 
     pub fn last_seq(&self) -> i64 {
@@ -106,7 +113,7 @@ impl Session {
             return Err(failure(cause));
         }
         self.lose(&cause);
-        Err(if asked { unknown_outcome() } else { outage() })
+        Err(if asked { unknown_outcome() } else { Error::database_away() })
     }
 
     async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()> {

@@ -9,7 +9,7 @@ use anteroom_schema::{
     api::{AuditEvent, Page, Paging},
 };
 
-use crate::coordinator::{Coordinator, monitoring, now};
+use crate::{coordinator::{Coordinator, monitoring, now}, store};
 
 /// What a call says that it is about.
 #[derive(Clone)]
@@ -29,6 +29,7 @@ impl Coordinator {
         writes: bool,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> impl Future<Output = Result<T>> + Send {
+        let under_way = writes.then(|| (self.under_way.token(), self.store.lost().clone()));
         // Boxed at once: a transition's future is large, and each layer around it would hold a copy.
         let (tracker, work) = (self.work.clone(), Box::pin(work));
         let checked = async move {
@@ -51,11 +52,9 @@ impl Coordinator {
             Err(without_host_paths(&caller, error))
         };
         async move {
-            if writes {
-                tracker.spawn(CurrentRequest::carry(checked)).await.context("finish the operation")?
-            } else {
-                checked.await
-            }
+            let Some((_under_way, lost)) = under_way else { return checked.await };
+            let done = lost.run_until_cancelled(tracker.spawn(CurrentRequest::carry(checked))).await;
+            done.ok_or_else(store::unknown_outcome)?.context("finish the operation")?
         }
     }
 
