@@ -99,7 +99,8 @@ impl DataFolder {
         let file = self.0.join("config.toml");
         match fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Settings::default()),
-            read => parse::toml(&file.display().to_string(), &read.map_err(|error| self.unusable(error))?).map_err(parse::without_quotation),
+            read => parse::toml(&file.display().to_string(), &read.map_err(|error| self.unusable(error))?)
+                .map_err(parse::without_quotation),
         }
     }
 

@@ -44,7 +44,8 @@ pub fn toml<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
 
 /// For a file that holds secrets: a TOML error keeps its place and its cause, and loses the line itself.
 pub fn without_quotation(error: Error) -> Error {
-    let is_quoted = |line: &str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
+    let is_quoted =
+        |line: &str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
     let kept: Vec<_> = error.detail.lines().filter(|line| !is_quoted(line)).collect();
     Error { detail: kept.join(": "), ..error }
 }

@@ -25,7 +25,11 @@ impl Readiness for Standby {
     }
 }
 
-pub async fn serve_standby(listener: TcpListener, refusal: watch::Receiver<Error>, shutdown: CancellationToken) {
+pub async fn serve_standby(
+    listener: TcpListener,
+    refusal: watch::Receiver<Error>,
+    shutdown: CancellationToken,
+) {
     let answer = async move |request: HeaderMap| {
         let reason = refusal.borrow().clone();
         ([(header::RETRY_AFTER, "2"), (header::CACHE_CONTROL, "no-store")], refuse(&request, reason))

@@ -27,7 +27,8 @@ const BUILD: &str = "import fs from 'node:fs';
     setInterval(() => {}, 1000);";
 
 fn paced_job(daemon: &Daemon) -> (Repo, Job) {
-    let repo = Repo::new(&[("a-build-that-waits-to-be-told.mjs", BUILD), ("name.txt", ""), ("page.txt", "base")]);
+    let repo =
+        Repo::new(&[("a-build-that-waits-to-be-told.mjs", BUILD), ("name.txt", ""), ("page.txt", "base")]);
     let recipe = json!({"toolchain": "node", "build": ["node", "a-build-that-waits-to-be-told.mjs"]});
     let job = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": recipe}})).job();
     (repo, job)
@@ -42,7 +43,8 @@ fn begin(job: &Job) -> String {
 
 fn paced_process(job: &Job) -> Option<Pid> {
     let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    let found = processes.find(|it| fs::read(it.path().join("cmdline")).is_ok_and(|it| it.starts_with(job.id.as_bytes())));
+    let found = processes
+        .find(|it| fs::read(it.path().join("cmdline")).is_ok_and(|it| it.starts_with(job.id.as_bytes())));
     Some(Pid::from_raw(found?.file_name().to_str()?.parse().ok()?))
 }
 
@@ -57,7 +59,10 @@ fn build(job: &Job, id: &str) -> Value {
 /// An installation on both engines, whose way to the database can be broken.
 fn behind_relay() -> (Installation, Relay) {
     let relay = Relay::to(POSTGRES.port);
-    (Installation::default().on_engines().env("ANTEROOM_DATABASE_URL", POSTGRES.new_schema(relay.port)), relay)
+    (
+        Installation::default().on_engines().env("ANTEROOM_DATABASE_URL", POSTGRES.new_schema(relay.port)),
+        relay,
+    )
 }
 
 fn port_of(url: &str) -> u16 {

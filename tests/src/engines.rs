@@ -62,8 +62,7 @@ impl Postgres {
             "--username=anteroom --pwfile=password --auth=md5 --encoding=UTF8 --locale=C --no-sync data";
         Ran::of(as_user(Command::new(postgres_program("initdb"))).args(options.split(' ')), "").ok();
         let mut server = as_user(Server::command("QUIT", &postgres_program("postgres")));
-        server
-            .args(format!("-D data -h 127.0.0.1 -p {port} -N 300 --unix_socket_directories=").split(' '));
+        server.args(format!("-D data -h 127.0.0.1 -p {port} -N 300 --unix_socket_directories=").split(' '));
         let postgres = Self { port, server: Server::start(server, folder) };
         postgres.wait();
         postgres.set("fsync = off");

@@ -37,11 +37,14 @@ impl Default for Relay {
                 let Some(shared) = shared.upgrade() else { return };
                 let mut state = shared.0.lock().unwrap();
                 let port = state.server.filter(|_| state.fault != Some(Fault::Broken));
-                let Some(Ok(server)) = port.map(|port| TcpStream::connect(("127.0.0.1", port))) else { continue };
+                let Some(Ok(server)) = port.map(|port| TcpStream::connect(("127.0.0.1", port))) else {
+                    continue;
+                };
                 for (from, to, is_client) in [(&client, &server, true), (&server, &client, false)] {
                     from.set_nodelay(true).unwrap();
                     state.ends.push(from.try_clone().unwrap());
-                    let (from, to, shared) = (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
+                    let (from, to, shared) =
+                        (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
                     thread::spawn(move || carry(from, to, is_client, &shared));
                 }
             }
@@ -107,11 +110,17 @@ impl State {
     }
 }
 
-fn carry(mut from: TcpStream, mut to: TcpStream, is_client: bool, (state, changed): &(Mutex<State>, Condvar)) {
+fn carry(
+    mut from: TcpStream,
+    mut to: TcpStream,
+    is_client: bool,
+    (state, changed): &(Mutex<State>, Condvar),
+) {
     let mut buffer = [0; 1 << 14];
     loop {
         let read = from.read(&mut buffer).unwrap_or(0);
-        let mut state = changed.wait_while(state.lock().unwrap(), |it| it.fault == Some(Fault::Silent)).unwrap();
+        let mut state =
+            changed.wait_while(state.lock().unwrap(), |it| it.fault == Some(Fault::Silent)).unwrap();
         if is_client && state.burns(&buffer[..read]) {
             to.write_all(&buffer[..read]).unwrap();
             return state.enter(Some(Fault::Broken));

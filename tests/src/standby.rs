@@ -56,5 +56,7 @@ impl Standby {
 #[track_caller]
 pub fn await_status(url: &str, path: &str, status: u16) {
     let http = http().build().unwrap();
-    eventually(path, || http.get(format!("{url}{path}")).send().ok().filter(|answer| answer.status() == status));
+    eventually(path, || {
+        http.get(format!("{url}{path}")).send().ok().filter(|answer| answer.status() == status)
+    });
 }

@@ -31,7 +31,8 @@ pub fn tls_proxy(folder: &Path, listen: &str, doors: &[(&str, &str)]) -> Process
          proxy_set_header Connection $http_connection; {doors} }}"
     );
     fs::write(folder.join("nginx.conf"), config).unwrap();
-    let nginx = Process::start(Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder));
+    let nginx =
+        Process::start(Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder));
     eventually("nginx to listen", || folder.join("pid").exists().then_some(()));
     nginx
 }

@@ -92,8 +92,14 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> Option<String> {
 
 /// Tells what only the operator can mend from what may pass.
 pub fn unusable(cause: &str) -> Error {
-    const REFUSALS: [&str; 6] =
-        ["AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "NoSuchBucket", "Authorization", "credentials"];
+    const REFUSALS: [&str; 6] = [
+        "AccessDenied",
+        "InvalidAccessKeyId",
+        "SignatureDoesNotMatch",
+        "NoSuchBucket",
+        "Authorization",
+        "credentials",
+    ];
     let is_refusal = REFUSALS.iter().any(|refusal| cause.contains(refusal));
     let code = if is_refusal { Code::InvalidConfig } else { Code::StorageUnavailable };
     let hint = "Check the S3 URL, the region and the credentials. They must allow reading, listing, writing and \

@@ -49,7 +49,12 @@ impl Artifacts {
     /// Tries a write and a removal. The error gives the cause, so it is for the operator alone.
     pub async fn probe(&self) -> Result<()> {
         let probe = path::Path::from("probe");
-        match async { self.store.put(&probe, "".into()).await?; self.store.delete(&probe).await }.await {
+        match async {
+            self.store.put(&probe, "".into()).await?;
+            self.store.delete(&probe).await
+        }
+        .await
+        {
             Err(error) if let Some(cause) = bucket::cause(&error) => Err(bucket::unusable(&cause)),
             probed => probed.context("write to the artifact store"),
         }

@@ -8,7 +8,11 @@ use anteroom_schema::{
 };
 
 use super::{Context, variable, worker::environment};
-use crate::{artifacts::Artifacts, data::DataFolder, store::{Database, Store}};
+use crate::{
+    artifacts::Artifacts,
+    data::DataFolder,
+    store::{Database, Store},
+};
 
 const DATABASE_URL: &str = "ANTEROOM_DATABASE_URL";
 const S3_URL: &str = "ANTEROOM_S3_URL";
@@ -49,14 +53,18 @@ pub async fn check_bucket(artifacts: &Artifacts, settings: &Settings) -> Result<
 /// The database and the data folder are two halves of one state, and a clean-up of one goes by the other.
 pub async fn check_halves(database: &Database, store: &Store, data: &DataFolder) -> Result<()> {
     let (folder, projects) = (data.path().display(), store.all_projects().await?);
-    let has_folders = data.path().join("projects").read_dir().is_ok_and(|mut folders| folders.next().is_some());
+    let has_folders =
+        data.path().join("projects").read_dir().is_ok_and(|mut folders| folders.next().is_some());
     if has_folders && store.last_seq().await == 0 {
         let hint = "Give the database URL that this folder was used with, or none if it had none. To move to another \
                     database, use `anteroom backup` and `anteroom restore`.";
         let detail = format!("{database} is empty, but the data folder {folder} has projects");
         return Err(Error::new(Code::InvalidConfig, detail, hint));
     }
-    if database.is_shared() && !projects.is_empty() && !projects.iter().any(|row| data.project(&row.name).exists()) {
+    if database.is_shared()
+        && !projects.is_empty()
+        && !projects.iter().any(|row| data.project(&row.name).exists())
+    {
         let hint = "Every daemon of one database needs the same data folder. Mount that volume, or give this daemon a \
                     database of its own.";
         let detail = format!("the data folder {folder} holds none of the projects of {database}");
@@ -67,7 +75,9 @@ pub async fn check_halves(database: &Database, store: &Store, data: &DataFolder)
 
 /// What `anteroom doctor` says of each engine that a URL names.
 pub(super) async fn diagnose(context: &Context) -> Vec<(String, Result<String>)> {
-    let Ok((settings, data)) = context.data().and_then(|data| Ok((data.settings()?, data))) else { return Vec::new() };
+    let Ok((settings, data)) = context.data().and_then(|data| Ok((data.settings()?, data))) else {
+        return Vec::new();
+    };
     let mut findings = Vec::new();
     if url(DATABASE_URL, settings.database_url.as_ref()).is_some() {
         let reach = async {
@@ -78,7 +88,8 @@ pub(super) async fn diagnose(context: &Context) -> Vec<(String, Result<String>)>
         findings.push(("database".into(), reach.await));
     }
     if url(S3_URL, settings.s3_url.as_ref()).is_some() {
-        let write = async { artifacts(&data, &settings)?.probe().await.map(|()| "the S3 store takes writes".into()) };
+        let write =
+            async { artifacts(&data, &settings)?.probe().await.map(|()| "the S3 store takes writes".into()) };
         findings.push(("artifact store".into(), write.await));
     }
     findings

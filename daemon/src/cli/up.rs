@@ -14,7 +14,10 @@ use anteroom_schema::{
 };
 use clap::Args;
 
-pub use self::{serve::{Daemon, Running}, signals::{Signals, stop_on_signal}};
+pub use self::{
+    serve::{Daemon, Running},
+    signals::{Signals, stop_on_signal},
+};
 use super::{Context, git, output::note, project};
 use crate::client::Client;
 
@@ -92,4 +95,3 @@ async fn add_if_new(
     note(format_args!("Added the project {}, which lands on {}.", added.name, added.branch));
     Ok(Some(added))
 }
-

@@ -102,7 +102,8 @@ impl Coordinator {
             .insert(row.turn.turn_id.clone(), (caller.token_id.clone(), cancelled.clone()));
         let author =
             Caller { name: format!("{} (agent)", caller.name), only_job: Some(job.id), ..caller.as_author() };
-        Ok(OpenTurn { _under_way: self.under_way.token(),
+        Ok(OpenTurn {
+            _under_way: self.under_way.token(),
             turn: row.turn,
             author,
             coordinator: Arc::clone(self),

@@ -82,7 +82,8 @@ fn a_patch_and_a_landing_whose_answers_are_lost_happen_once() {
 
 #[test]
 fn idle_connections_that_the_server_ended_fail_no_request() {
-    let (daemon, repo) = (Installation::default().on_engines().start(&["up", "--no-worker"]), Repo::new(&[("a.ts", "")]));
+    let (daemon, repo) =
+        (Installation::default().on_engines().start(&["up", "--no-worker"]), Repo::new(&[("a.ts", "")]));
     let job = daemon.add(&repo).job();
     let (_, name) = daemon.variable("ANTEROOM_DATABASE_URL").rsplit_once('=').unwrap();
     let ended = POSTGRES.sql(&format!(
@@ -107,13 +108,16 @@ fn over_tls_the_certificate_is_checked_and_a_crash_of_the_server_is_outlived() {
     eventually("TLS", || (postgres.sql("SHOW ssl") == "on").then_some(()));
 
     let installation = Installation::default().env("ANTEROOM_DATABASE_URL", &url);
-    installation.run(&["up", "--listen", "127.0.0.1:0", "--preview-listen", "127.0.0.1:0"]).fails("certificate");
+    installation
+        .run(&["up", "--listen", "127.0.0.1:0", "--preview-listen", "127.0.0.1:0"])
+        .fails("certificate");
     let url = format!("{url}&sslrootcert={}", trusted.display());
     let daemon = installation.env("ANTEROOM_DATABASE_URL", url).start(&["up", "--no-worker"]);
     let repo = Repo::new(&[("a.ts", "base")]);
     let job = daemon.add(&repo).job().submit(json!([update("a.ts", "acknowledged")]));
 
-    let holder = postgres.sql("SELECT pid FROM pg_locks JOIN pg_stat_ssl USING (pid) WHERE ssl AND locktype = 'advisory'");
+    let holder = postgres
+        .sql("SELECT pid FROM pg_locks JOIN pg_stat_ssl USING (pid) WHERE ssl AND locktype = 'advisory'");
     // That makes the server end every session and recover from its log.
     kill(Pid::from_raw(holder.parse().unwrap()), Signal::SIGKILL).unwrap();
     daemon.await_log("stepping down", 1);

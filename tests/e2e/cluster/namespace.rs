@@ -28,7 +28,8 @@ fn a_worker_in_another_network_namespace_builds_and_serves_through_tls() {
     let settings = format!("public_url = \"{public_url}\"");
     let daemon = Installation::default().on_engines().settings(&settings).start(&["up", "--no-worker"]);
     let folder = daemon.folder.path();
-    let _proxy = tls_proxy(folder, &format!("unix:{}/proxy.sock", folder.display()), &[("localhost", &daemon.url)]);
+    let _proxy =
+        tls_proxy(folder, &format!("unix:{}/proxy.sock", folder.display()), &[("localhost", &daemon.url)]);
 
     let (create, enter): (&[_], &[_]) = match geteuid().is_root() {
         true => (&[], &[]),
@@ -42,14 +43,20 @@ fn a_worker_in_another_network_namespace_builds_and_serves_through_tls() {
     let there = |program: &std::ffi::OsStr| {
         let mut command = Command::new("nsenter");
         command.args(enter).args(["--net", "--target", &machine.0.id().to_string()]).arg(program);
-        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH")).env("HOME", home.path());
+        command
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH"))
+            .env("HOME", home.path());
         command
     };
     let direct = Ran::of(there("curl".as_ref()).args(["--silent", &daemon.url]), "");
     assert_eq!(direct.code, Some(7), "the daemon's own port is out of reach");
 
     let mut worker = there(binary().as_ref());
-    worker.arg("worker").env("ANTEROOM_URL", public_url).env("ANTEROOM_TOKEN", daemon.token("worker", None).token);
+    worker
+        .arg("worker")
+        .env("ANTEROOM_URL", public_url)
+        .env("ANTEROOM_TOKEN", daemon.token("worker", None).token);
     let distrustful = Process::start(worker.stderr(daemon.log_writer()));
     daemon.await_log("invalid peer certificate", 1);
     drop(distrustful);
@@ -61,6 +68,11 @@ fn a_worker_in_another_network_namespace_builds_and_serves_through_tls() {
     let job = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": recipe}})).job();
     succeeded(&daemon, &send(&job, json!([update("page.txt", "built far away")])));
     let tab = job.open(json!({}));
-    let answer = Reply::to(tab.client.post(tab.origin.clone()).header("Origin", tab.origin.origin().ascii_serialization()).body("live"));
+    let answer = Reply::to(
+        tab.client
+            .post(tab.origin.clone())
+            .header("Origin", tab.origin.origin().ascii_serialization())
+            .body("live"),
+    );
     assert_eq!(answer.text(), "built far away and served: live");
 }

@@ -45,8 +45,11 @@ fn a_daemon_cut_off_in_a_landing_stops_its_git_and_the_standby_finishes() {
     fs::write(&git, HANGING_GIT).unwrap();
     fs::set_permissions(&git, PermissionsExt::from_mode(0o755)).unwrap();
     let path = format!("{}:{}", wrapper.path().display(), env::var("PATH").unwrap());
-    let direct = installation.variable("ANTEROOM_DATABASE_URL").replace(&format!(":{}/", relay.port), &format!(":{}/", POSTGRES.port));
-    let mut daemon = installation.env("PATH", path).settings("failover_seconds = 9").start(&["up", "--no-worker"]);
+    let direct = installation
+        .variable("ANTEROOM_DATABASE_URL")
+        .replace(&format!(":{}/", relay.port), &format!(":{}/", POSTGRES.port));
+    let mut daemon =
+        installation.env("PATH", path).settings("failover_seconds = 9").start(&["up", "--no-worker"]);
     let repo = Repo::new(&[("a.ts", "base")]);
     let job = daemon.add(&repo).job().submit(json!([update("a.ts", "landed")]));
     let mut other = daemon.standby(|up| up.env("ANTEROOM_DATABASE_URL", direct));
@@ -63,7 +66,10 @@ fn a_daemon_cut_off_in_a_landing_stops_its_git_and_the_standby_finishes() {
     daemon.follow(&mut other);
     assert!(!Path::new("/proc").join(git.trim()).exists());
     assert_eq!((job.stage().as_str(), repo.read("a.ts").as_str()), ("applied", "landed"));
-    assert_eq!((repo.git(&["rev-list", "--count", "main"]), repo.git(&["status", "-s"])), ("2".into(), "".into()));
+    assert_eq!(
+        (repo.git(&["rev-list", "--count", "main"]), repo.git(&["status", "-s"])),
+        ("2".into(), "".into())
+    );
 
     let standing_by = daemon.log().matches("standing by: another daemon holds the database").count();
     relay.mend();
@@ -73,7 +79,8 @@ fn a_daemon_cut_off_in_a_landing_stops_its_git_and_the_standby_finishes() {
 
 #[test]
 fn the_lock_is_the_databases_and_a_daemon_without_the_git_data_does_not_take_over() {
-    let (mut daemon, repo) = (Installation::default().on_engines().start(&["up", "--no-worker"]), Repo::new(&[("a.ts", "")]));
+    let (mut daemon, repo) =
+        (Installation::default().on_engines().start(&["up", "--no-worker"]), Repo::new(&[("a.ts", "")]));
     daemon.add(&repo);
     let mut stray = daemon.standby(|up| up.env("ANTEROOM_DATA", daemon.folder.path().join("another volume")));
     daemon.await_log("standing by: another daemon holds the database", 1);

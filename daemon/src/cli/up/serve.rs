@@ -17,7 +17,10 @@ use serde::Serialize;
 use tokio::{net::TcpListener, sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
-use super::{Signals, standby::{self, Restart}};
+use super::{
+    Signals,
+    standby::{self, Restart},
+};
 use crate::{
     api,
     cli::{self, Context, git, log, output::note, read_input, storage, variable, worker},
@@ -85,7 +88,8 @@ impl Daemon {
         let database = storage::database(&data, &settings)?;
         // The likeliest holder of the ports is a daemon on the same folder, and that is the better thing to say.
         let held = (!database.is_shared() && data.path().exists()).then(|| data.lock()).transpose()?;
-        let given = (self.listen.unwrap_or(settings.listen), self.preview_listen.unwrap_or(settings.preview_listen));
+        let given =
+            (self.listen.unwrap_or(settings.listen), self.preview_listen.unwrap_or(settings.preview_listen));
         let (admin, previews) = last.as_ref().map_or(given, |last| (last.admin, last.previews));
         let (admin, admin_address) = bind(admin, "--listen").await?;
         let (previews, preview_address) = bind(previews, "--preview-listen").await?;
@@ -108,7 +112,9 @@ impl Daemon {
             }
             standby::take_over(&database, &data, held, &refusal).await
         };
-        let Some((claim, _lock)) = drain.run_until_cancelled(take_over).await.transpose()? else { return Ok(()) };
+        let Some((claim, _lock)) = drain.run_until_cancelled(take_over).await.transpose()? else {
+            return Ok(());
+        };
         refusal.send_replace(standby::not_active());
         let store = Store::open(database.clone(), claim).await?;
         let lost = store.lost().clone();
@@ -118,29 +124,44 @@ impl Daemon {
         let (parts, mut started) = (TaskTracker::new(), None);
         let active = async {
             storage::check_halves(&database, &store, &data).await?;
-            let coordinator =
-                Coordinator::start(data.clone(), settings, store, artifacts, git(), origins.clone(), stop.clone()).await?;
+            let coordinator = Coordinator::start(
+                data.clone(),
+                settings,
+                store,
+                artifacts,
+                git(),
+                origins.clone(),
+                stop.clone(),
+            )
+            .await?;
             let url = origins.local_url().to_owned();
-            let contact = |role, name| Contact { url: url.clone(), token: coordinator.local_token(role, name) };
+            let contact =
+                |role, name| Contact { url: url.clone(), token: coordinator.local_token(role, name) };
             let operator = contact(Role::Admin, variable("USER").unwrap_or("operator".into()));
             coordinator.resume().await?;
             data.publish(&operator)?;
             started = Some(Arc::clone(&coordinator));
 
             waiting.cancel();
-            let (router, links) = (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
+            let (router, links) =
+                (api::router(Arc::clone(&coordinator), model), coordinator.preview_links.clone());
             let admin = serve_admin(admin, router, Arc::clone(&coordinator), origins, provider, stop.clone());
             let previews = serve_previews(previews, Arc::clone(&coordinator), links, stop.clone());
             parts.spawn(Traffic::of_admin(&coordinator.settings, open_files).govern(admin));
             parts.spawn(Traffic::of_gateway(&coordinator.settings, open_files).govern(previews));
             if with_worker {
-                parts.spawn(worker::supervise(data.clone(), contact(Role::Worker, "local worker".into()), stop.clone()));
+                parts.spawn(worker::supervise(
+                    data.clone(),
+                    contact(Role::Worker, "local worker".into()),
+                    stop.clone(),
+                ));
             }
             if database.is_shared() {
                 tracing::info!("this daemon is the active one of {database}");
             }
 
-            let running = Running { data: data.clone(), client: Client::new(operator)?, url, preview_address };
+            let running =
+                Running { data: data.clone(), client: Client::new(operator)?, url, preview_address };
             if !announced {
                 restart.announced = drain.run_until_cancelled(first(&running)).await.transpose()?.is_some();
             }
@@ -166,7 +187,8 @@ impl Daemon {
     }
 
     fn provider(&self, settings: &Settings) -> Result<Option<Provider>> {
-        let oidc = self.oidc.as_deref().map(|file| parse::toml(&file.display().to_string(), &read_input(file)?));
+        let oidc =
+            self.oidc.as_deref().map(|file| parse::toml(&file.display().to_string(), &read_input(file)?));
         let oidc = oidc.transpose()?.or_else(|| settings.oidc.clone());
         oidc.map(|oidc| Provider::new(oidc, variable("ANTEROOM_OIDC_SECRET"))).transpose()
     }
@@ -177,7 +199,9 @@ impl Daemon {
             .with_embedders(self.embed_origin.as_ref().unwrap_or(&settings.embed_origins))?;
         match self.preview_url.as_ref().or(settings.preview_url.as_ref()) {
             Some(url) => return origins.with_preview_url(url),
-            None if public_url.is_some() => note("warning: without `preview_url`, previews open on this machine only"),
+            None if public_url.is_some() => {
+                note("warning: without `preview_url`, previews open on this machine only")
+            }
             None => (),
         }
         Ok(origins)
@@ -203,4 +227,3 @@ async fn bind(address: SocketAddr, option: &str) -> Result<(TcpListener, SocketA
     let address = listener.local_addr().context("read the listening address")?;
     Ok((listener, address))
 }
-

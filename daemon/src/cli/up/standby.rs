@@ -118,10 +118,12 @@ impl Restart {
         let restart = serde_json::from_str(&variable(RESTART)?).ok()?;
         // The kernel named the process after the link.
         let _ = fs::write("/proc/self/comm", "anteroom");
-        let children = fs::read_to_string(format!("/proc/self/task/{}/children", Pid::this())).unwrap_or_default();
+        let children =
+            fs::read_to_string(format!("/proc/self/task/{}/children", Pid::this())).unwrap_or_default();
         for child in children.split_whitespace().filter_map(|id| id.parse().ok()).map(Pid::from_raw) {
             // On this signal git removes its locks. One that leads a group takes its helpers along.
-            let _ = kill(Pid::from_raw(-child.as_raw()), Signal::SIGTERM).or_else(|_| kill(child, Signal::SIGTERM));
+            let _ = kill(Pid::from_raw(-child.as_raw()), Signal::SIGTERM)
+                .or_else(|_| kill(child, Signal::SIGTERM));
             std::thread::spawn(move || waitpid(child, None));
         }
         Some(restart)

@@ -9,7 +9,10 @@ use anteroom_schema::{
     api::{AuditEvent, Page, Paging},
 };
 
-use crate::{coordinator::{Coordinator, monitoring, now}, store};
+use crate::{
+    coordinator::{Coordinator, monitoring, now},
+    store,
+};
 
 /// What a call says that it is about.
 #[derive(Clone)]
