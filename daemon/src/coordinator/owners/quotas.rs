@@ -6,7 +6,7 @@ use anteroom_schema::{
     api::{Meter, OwnerUsage, Quotas},
     build::BuildKind,
 };
-use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio::sync::Mutex;
 
 use super::Account;
 use crate::{
@@ -26,7 +26,7 @@ impl Coordinator {
             let hint = "Usage is counted for an owner: make one with `anteroom login --end-user`.";
             Error::new(Code::NotFound, format!("the project {project} has no owner"), hint)
         })?;
-        let (since, spent) = *self.tally(&account).await?;
+        let (since, spent) = self.current(&account, &mut *account.tally.lock().await).await?;
         let (quotas, meter) = (self.quotas(&account), |used, quota| Meter { used, quota });
         Ok(OwnerUsage {
             since,
@@ -112,27 +112,29 @@ impl Coordinator {
         check: impl FnOnce(Quotas, Spent) -> Result<()>,
     ) -> Result<()> {
         let Some(account) = self.owners.of(project) else { return Ok(()) };
-        let since = {
-            let mut tally = self.tally(&account).await?;
-            check(self.quotas(&account), tally.1)?;
-            tally.1.model_tokens += more.model_tokens;
-            tally.1.builds += more.builds;
-            tally.0
-        };
-        if (more.model_tokens, more.builds) == (0, 0) {
-            return Ok(());
+        let mut tally = account.tally.lock().await;
+        let (since, spent) = self.current(&account, &mut tally).await?;
+        check(self.quotas(&account), spent)?;
+        if (more.model_tokens, more.builds) != (0, 0) {
+            // If the commit fails or is cut off, only the database knows the count.
+            *tally = None;
+            self.store.commit([more.add_to(&account.owner.id, since)]).await?;
+            let (model_tokens, builds) = (spent.model_tokens + more.model_tokens, spent.builds + more.builds);
+            *tally = Some((since, Spent { model_tokens, builds }));
         }
-        self.store.commit([more.add_to(&account.owner.id, since)]).await
+        Ok(())
     }
 
-    async fn tally<'a>(&self, account: &'a Account) -> Result<MappedMutexGuard<'a, (Timestamp, Spent)>> {
-        let tally = account.tally.lock().await;
+    async fn current(
+        &self,
+        account: &Account,
+        tally: &mut Option<(Timestamp, Spent)>,
+    ) -> Result<(Timestamp, Spent)> {
         let since = self.settings.quota_period.around(now()).start;
-        let current = match tally.filter(|(known, _)| *known == since) {
-            Some(current) => current,
-            None => (since, self.store.spent(&account.owner.id, since).await?),
-        };
-        Ok(MutexGuard::map(tally, |tally| tally.insert(current)))
+        match tally.filter(|(known, _)| *known == since) {
+            Some(current) => Ok(current),
+            None => Ok(*tally.insert((since, self.store.spent(&account.owner.id, since).await?))),
+        }
     }
 
     fn check_count(&self, what: &str, advice: &str, quota: Option<u64>, used: i64) -> Result<()> {
