@@ -49,6 +49,11 @@ impl Api {
         if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
     }
 
+    /// `path` is what follows `/git`. The token is in it.
+    pub fn git_url(&self, path: &str) -> String {
+        format!("{}/git{path}", self.url.lock().unwrap().replacen("://", &format!("://git:{}@", self.token), 1))
+    }
+
     pub fn get(&self, route: &str) -> Reply {
         Reply::to(self.request(Method::GET, route))
     }
@@ -104,10 +109,15 @@ impl Api {
 impl Reply {
     #[track_caller]
     pub fn to(request: RequestBuilder) -> Self {
-        let response = request.send().unwrap();
+        Self::attempt(request).unwrap()
+    }
+
+    /// For a daemon that may die meanwhile.
+    pub fn attempt(request: RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send()?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let bytes = response.bytes().unwrap().to_vec();
-        Self { status, headers, json: serde_json::from_slice(&bytes).unwrap_or_default(), bytes }
+        let bytes = response.bytes()?.to_vec();
+        Ok(Self { status, headers, json: serde_json::from_slice(&bytes).unwrap_or_default(), bytes })
     }
 
     pub fn text(&self) -> String {

@@ -51,6 +51,11 @@ impl Daemon {
         self.start_second_worker();
     }
 
+    /// The one that the cluster pass adds.
+    pub fn stop_second_worker(&mut self) {
+        self.second_worker = None;
+    }
+
     fn start_second_worker(&mut self) {
         let is_on_engines = !self.variable("ANTEROOM_DATABASE_URL").is_empty();
         if is_cluster_pass() && is_on_engines && !self.arguments.contains(&"--no-worker".into()) {

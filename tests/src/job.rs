@@ -20,6 +20,11 @@ pub struct Job {
 }
 
 impl Project {
+    /// As its author.
+    pub fn git_url(&self) -> String {
+        self.author.git_url(&format!("/projects/{}.git", self.name))
+    }
+
     pub fn target(&self) -> Repo {
         Repo::at(text(&self.json["repo"]))
     }
@@ -48,6 +53,11 @@ impl Job {
 
     pub fn get(&self) -> Value {
         self.author.get(&self.route("")).ok()
+    }
+
+    /// As its author.
+    pub fn git_url(&self) -> String {
+        self.author.git_url(&self.route(".git"))
     }
 
     pub fn stage(&self) -> String {

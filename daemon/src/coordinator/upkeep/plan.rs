@@ -166,6 +166,10 @@ impl Planner<'_> {
             self.tally.let_go(index).await?;
         }
         if build.job.is_none() {
+            if self.old_mirrors.contains_key(&build.snapshot.mirror) {
+                // Its project may still name it.
+                self.plan.projects.entry(build.project.clone()).or_default();
+            }
             self.leave(&build.snapshot.mirror);
             self.plan.report.add(Garbage::Builds, &build.id, 0);
         }
