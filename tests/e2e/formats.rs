@@ -1,6 +1,11 @@
-//! Data that a released version stored opens whole. `tests/formats/record.py` makes the fixtures.
+//! Data that a released version stored opens whole, and a newer one's is refused. `tests/formats/record.py` makes the fixtures.
 
-use std::{fs, process::Command};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anteroom_tests::*;
 
@@ -61,11 +66,8 @@ impl Recorded {
     pub fn assert_work_goes_on(&self, daemon: &Daemon) {
         self.caller(daemon, "revoked").get("/jobs").refused(401, "unauthenticated");
         for name in ["empty", "open", "waiting", "granted", "failed", "agent", "pushed", "replayed"] {
-            let (job, clone) = (self.job(daemon, name), Repo::init(&[]));
-            let url = text(&job.get()["gitUrl"]).replacen("://", &format!("://git:{}@", job.author.token), 1);
-            clone.git(&["-c", "http.proxy=", "pull", "-q", &url]);
-            assert_eq!(clone.tip(), job.head(), "{name}");
-            clone.git(&["fsck", "--strict"]);
+            let job = self.job(daemon, name);
+            assert_eq!(job.fetch(&Repo::init(&[])), job.head(), "{name}");
             job.file(".env").refused(404, "not_found");
         }
         let reviewer = self.caller(daemon, "reviewer");
@@ -123,4 +125,44 @@ fn a_data_folder_of_format_1_opens_whole() {
     daemon.restart();
     recorded.assert_same_answers(&daemon);
     recorded.assert_work_goes_on(&daemon);
+}
+
+/// Every file and folder below `folder`, with a file's content.
+pub fn tree(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let with_below =
+        |path: PathBuf| tree(&path).into_iter().chain([(path.clone(), fs::read(path).unwrap_or_default())]);
+    paths.flat_map(with_below).collect()
+}
+
+/// Runs a statement on the data folder's SQLite file, and then `ending`, which is Python.
+pub fn sqlite(installation: &Installation, sql: &str, ending: &str) -> String {
+    let script = format!(
+        "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1], isolation_level=None); close = db.close; \
+         print(db.execute(sys.argv[2]).fetchall(), flush=True); {ending}"
+    );
+    Ran::of(
+        Command::new("python3").args(["-c", &script]).arg(installation.data.join("anteroom.db")).arg(sql),
+        "",
+    )
+    .ok()
+}
+
+#[test]
+fn a_newer_format_is_refused_with_no_byte_changed() {
+    // A newer daemon that was killed may have its migration in SQLite's log alone.
+    for ending in ["close()", "os._exit(0)"] {
+        // It is about SQLite's files.
+        let installation = Installation::default().embedded();
+        Recorded::unpack(1, &installation);
+        let migrate =
+            "INSERT INTO _sqlx_migrations VALUES (9999, 'later', CURRENT_TIMESTAMP, TRUE, x'00', 0)";
+        sqlite(&installation, migrate, ending);
+        fs::write(installation.data.join("config.toml"), "a_later_setting = true").unwrap();
+        let before = tree(&installation.data);
+        for command in [&["up"][..], &["demo"], &["backup", "backup.tar.gz"], &["restore", "backup.tar.gz"]] {
+            installation.run(command).fails("format 9999, which a newer Anteroom wrote");
+            assert!(tree(&installation.data) == before, "{command:?} after {ending}");
+        }
+    }
 }

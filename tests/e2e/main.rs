@@ -35,3 +35,4 @@ mod review;
 mod run;
 mod sandbox;
 mod servers;
+mod upkeep;

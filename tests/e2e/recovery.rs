@@ -1,4 +1,10 @@
-//! `kill -9` of the daemon at every step of a landing.
+//! `kill -9` of the daemon around each of a landing's git commands, with what its user may do before the restart.
+
+mod faults;
+mod full_disk;
+mod soak;
+mod trap;
+mod workload;
 
 use std::{env, fs, os::unix::fs::PermissionsExt, path::Path};
 
@@ -71,6 +77,11 @@ impl Rig {
         }
         unreachable!()
     }
+}
+
+/// Text that does not compress below half.
+pub fn noise(seed: &str, bytes: usize) -> String {
+    (0..bytes / 64).map(|part| sha256(format!("{seed} {part}"))).collect()
 }
 
 fn leftovers(folder: &Path) -> Vec<String> {

@@ -51,7 +51,10 @@ impl Api {
 
     /// `path` is what follows `/git`. The token is in it.
     pub fn git_url(&self, path: &str) -> String {
-        format!("{}/git{path}", self.url.lock().unwrap().replacen("://", &format!("://git:{}@", self.token), 1))
+        format!(
+            "{}/git{path}",
+            self.url.lock().unwrap().replacen("://", &format!("://git:{}@", self.token), 1)
+        )
     }
 
     pub fn get(&self, route: &str) -> Reply {

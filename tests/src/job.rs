@@ -60,6 +60,13 @@ impl Job {
         self.author.git_url(&self.route(".git"))
     }
 
+    /// Fetches it as its author would, which reads and checks every object. Gives its head.
+    #[track_caller]
+    pub fn fetch(&self, into: &Repo) -> String {
+        into.git(&["-c", "http.proxy=", "-c", "fetch.fsckObjects", "fetch", "-q", &self.git_url()]);
+        into.git(&["rev-parse", "FETCH_HEAD"])
+    }
+
     pub fn stage(&self) -> String {
         text(&self.get()["stage"])
     }

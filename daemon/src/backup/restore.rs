@@ -71,6 +71,7 @@ pub async fn restore(
         let mut entry = entry.map_err(damaged)?;
         let path = entry.path().map_err(damaged)?.into_owned();
         match path.iter().next().and_then(|top| top.to_str()) {
+            Some(ROWS | ARTIFACTS) if entry.header().entry_type().is_dir() => (),
             Some(ROWS) => drop(io::copy(&mut entry, &mut rows).map_err(damaged)?),
             Some(ARTIFACTS) => put_artifact(&artifacts, &path, entry).await?,
             Some(FILES) => drop(entry.unpack_in(staging.path()).map_err(damaged)?),
@@ -102,7 +103,8 @@ async fn put_artifact(
     path: &Path,
     mut entry: tar::Entry<'_, impl Read>,
 ) -> Result<()> {
-    let file = ArtifactFile { digest: disk::name(path).parse()?, size: entry.size() };
+    let digest = disk::name(path).parse().map_err(|cause: Error| damaged(io::Error::other(cause)))?;
+    let file = ArtifactFile { digest, size: entry.size() };
     let chunks = std::iter::from_fn(|| {
         let mut chunk = Vec::new();
         let read = entry.by_ref().take(1 << 16).read_to_end(&mut chunk);

@@ -4,12 +4,16 @@
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
-use anteroom_schema::{Code, ProjectName, Result};
+use anteroom_schema::{Code, JobId, ProjectName, Result};
 use tokio::sync::Notify;
 
 use super::Coordinator;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Chore {
@@ -20,6 +24,8 @@ pub(super) enum Chore {
     Replay(ProjectName),
     /// Land the approvals whose turn has come.
     Approvals(ProjectName),
+    /// End a creation or a landing that a fault has cut off.
+    Settle(JobId),
 }
 
 #[derive(Clone, Default)]
@@ -45,6 +51,7 @@ impl Coordinator {
 
     /// Opening each target also starts watching it.
     pub(super) async fn find_chores(&self) -> Result<()> {
+        self.store.unsettled_jobs().await?.into_iter().for_each(|job| self.chores.add(Chore::Settle(job.id)));
         for project in self.store.all_projects().await? {
             for mirror in project.mirrors.into_values().filter(|mirror| !mirror.retired) {
                 self.chores.add(Chore::TargetMoved(project.name.clone(), mirror.branch));
@@ -56,19 +63,35 @@ impl Coordinator {
     }
 
     async fn do_chore(self: Arc<Self>, chore: Chore) {
-        let done = match &chore {
-            Chore::TargetMoved(project, branch) => self.target_moved(project, branch).await,
-            Chore::Fetch(project, branch) => self.fetch(project, branch).await,
-            Chore::Replay(project) => self.replay_jobs(project).await,
-            Chore::Approvals(project) => self.land_approved(project).await,
-        };
+        let mut pause = FIRST_PAUSE;
         // A project may be removed while its chores wait.
-        if let Some(error) = done.err().filter(|error| error.code != Code::NotFound) {
+        while let Some(error) =
+            self.try_chore(&chore).await.err().filter(|error| error.code != Code::NotFound)
+        {
             tracing::warn!(?chore, error = error.detail, "a chore failed");
+            // Nothing else would bring these back, and an unsettled job is frozen meanwhile.
+            let is_retried = match chore {
+                Chore::Settle(_) => error.code != Code::InvalidRepository,
+                _ => error.code == Code::StorageFull,
+            };
+            if !is_retried || self.stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+                break;
+            }
+            pause = LONGEST_PAUSE.min(2 * pause);
         }
         let (lists, wake) = &*self.chores.0;
         lists.lock().unwrap().running.remove(&chore);
         wake.notify_one();
+    }
+
+    async fn try_chore(&self, chore: &Chore) -> Result<()> {
+        match chore {
+            Chore::TargetMoved(project, branch) => self.target_moved(project, branch).await,
+            Chore::Fetch(project, branch) => self.fetch(project, branch).await,
+            Chore::Replay(project) => self.replay_jobs(project).await,
+            Chore::Approvals(project) => self.land_approved(project).await,
+            Chore::Settle(job) => self.settle(&mut self.lock_job(job, None).await?).await,
+        }
     }
 }
 

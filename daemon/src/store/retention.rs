@@ -3,7 +3,7 @@
 use anteroom_schema::{BuildId, Digest, JobId, MirrorId, ProjectName, Result, Timestamp, stage::Stage};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{BuildRow, JobRow, LoginRow, ReleaseRow, Statement, Store};
+use super::{BuildRow, JobRow, ReleaseRow, Statement, Store};
 
 #[derive(Deserialize)]
 pub struct JobOutline {
@@ -52,9 +52,12 @@ impl BuildRow {
     }
 }
 
-impl LoginRow {
-    pub fn delete_expired(now: Timestamp) -> Statement {
-        Statement::new("DELETE FROM logins WHERE expires_at <= $1").number(now.millis)
+impl Statement {
+    /// Logins that have expired, and what owners spent before their latest period.
+    pub fn delete_lapsed(now: Timestamp) -> [Self; 2] {
+        let spent = "DELETE FROM spending
+            WHERE since < (SELECT MAX(since) FROM spending AS later WHERE later.owner = spending.owner)";
+        [Self::new("DELETE FROM logins WHERE expires_at <= $1").number(now.millis), Self::new(spent)]
     }
 }
 

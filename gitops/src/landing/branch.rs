@@ -38,6 +38,10 @@ impl Updater {
         let (mut branch, target) = (self.0, &site.target);
         let old = journal.old.as_ref().map_or(target.hash().null().to_string(), ToString::to_string);
         let update = format!("start\nupdate {} {} {old}\nprepare\n", target.reference(), journal.new);
+        let head = site.worktree.as_ref().map_or(target.common(), |worktree| &worktree.own);
+        let mut locks = vec![target.branch_lock(), head.join("HEAD.lock")];
+        locks.extend([target.common(), head].map(|folder| folder.join("reftable/tables.list.lock")));
+        witness.note(&Note::locking(locks.clone()))?;
         if !branch.tell(&update, "prepare: ok") {
             drop(branch);
             if target.tip()? != journal.old {
@@ -47,11 +51,7 @@ impl Updater {
             let is_locked = said.contains_str("File exists") || said.contains_str("cannot lock references");
             return Err(if is_locked { locked("the branch") } else { git::failure(&said) });
         }
-        let head = site.worktree.as_ref().map_or(target.common(), |worktree| &worktree.own);
-        let locks = [target.branch_lock(), head.join("HEAD.lock")]
-            .into_iter()
-            .chain([target.common(), head].map(|folder| folder.join("reftable/tables.list.lock")));
-        locks.filter_map(Note::holding).try_for_each(|note| witness.note(&note))?;
+        witness.note_all(locks.into_iter().filter_map(Note::holding))?;
         site.confirm()?;
         Ok(branch)
     }

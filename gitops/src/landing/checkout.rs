@@ -2,12 +2,13 @@
 
 use std::{
     collections::BTreeSet,
+    fs,
     path::PathBuf,
     process::{Command, Output},
     thread,
 };
 
-use anteroom_schema::{Error, Result};
+use anteroom_schema::{Context, Error, Result};
 use bstr::ByteSlice;
 
 use super::{
@@ -80,7 +81,7 @@ impl Site {
             output = self.change_index(&mut excerpt.read_tree(self.git()?), witness)?;
         }
         if output.status.success() {
-            return Ok(());
+            return remove_stragglers(worktree, changes, &output.stderr);
         }
         let Some(refusal) = refusal(&output.stderr) else { return Err(git::failure(&output.stderr)) };
         if !was_begun {
@@ -93,6 +94,16 @@ impl Site {
         self.worktree.iter().try_for_each(|worktree| witness.note(&Note::changing_files(worktree)))?;
         git::attempt(git.stdin(witness.share()?), b"")
     }
+}
+
+/// Of a file that it could not delete, git only warns. It has checked by then that the user has not edited it.
+fn remove_stragglers(worktree: &Worktree, changes: &Changes, stderr: &[u8]) -> Result<()> {
+    for (path, _) in changes.iter().filter(|(_, change)| change.new.is_none() && !stderr.is_empty()) {
+        if stderr.contains_str(bstr::concat([&b"unable to unlink '"[..], path.as_bytes(), b"':"])) {
+            fs::remove_file(worktree.top.join(on_disk(path))).context(format_args!("remove {path}"))?;
+        }
+    }
+    Ok(())
 }
 
 /// The failures that git reports before it writes any file.

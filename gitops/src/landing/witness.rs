@@ -5,6 +5,7 @@
 //! and taking that lock waits for them.
 
 use std::{
+    borrow::Borrow,
     fs::{self, File, TryLockError},
     io::Write,
     os::unix::fs::{MetadataExt, OpenOptionsExt},
@@ -37,6 +38,11 @@ pub(super) struct Witness {
 /// One a line, among whatever `git update-ref` prints as errors.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Note {
+    /// Git is about to be told to take these.
+    Locking {
+        locks: Vec<PathBuf>,
+        since: SystemTime,
+    },
     Holding {
         lock: PathBuf,
         identity: Identity,
@@ -54,6 +60,10 @@ pub(super) enum Note {
 type Identity = (u64, i64, i64);
 
 impl Note {
+    pub fn locking(locks: Vec<PathBuf>) -> Self {
+        Self::Locking { locks, since: SystemTime::now() - CLOCK_TICK }
+    }
+
     pub fn holding(lock: PathBuf) -> Option<Self> {
         Some(Self::Holding { identity: identity(&lock)?, lock })
     }
@@ -92,8 +102,14 @@ impl Witness {
     }
 
     pub fn note(&mut self, note: &Note) -> Result<()> {
-        let line = serde_json::to_string(note).context("encode a note")? + "\n";
-        self.file.write_all(line.as_bytes()).context("write the landing's witness")
+        self.note_all([note])
+    }
+
+    /// By one write, so that a kill leaves all or none.
+    pub fn note_all(&mut self, notes: impl IntoIterator<Item = impl Borrow<Note>>) -> Result<()> {
+        let line = |note: &Note| serde_json::to_string(note).map(|line| line + "\n");
+        let lines: Result<String, _> = notes.into_iter().map(|note| line(note.borrow())).collect();
+        self.file.write_all(lines.context("encode a note")?.as_bytes()).context("write the landing's witness")
     }
 
     pub fn git_errors(&self) -> Result<Vec<u8>> {
@@ -104,7 +120,10 @@ impl Witness {
     }
 
     pub fn files_may_have_changed(&self) -> Result<bool> {
-        let last = self.notes()?.into_iter().rfind(|note| !matches!(note, Note::Holding { .. }));
+        let last = self
+            .notes()?
+            .into_iter()
+            .rfind(|note| !matches!(note, Note::Locking { .. } | Note::Holding { .. }));
         Ok(matches!(last, Some(Note::ChangingFiles { .. } | Note::FilesChanged)))
     }
 
@@ -130,6 +149,17 @@ impl Witness {
         {
             own.push(lock);
         }
+        // Killed while it took them, git had no word to say, and may have left them empty.
+        if let Some(Note::Locking { locks, since }) = self.notes()?.pop()
+            && self.git_errors()?.is_empty()
+        {
+            let is_bare = |lock: &PathBuf| lock.metadata().is_ok_and(|it| it.len() == 0);
+            for lock in locks {
+                if is_bare(&lock) && was_made_just_after(&lock, since) && !own.contains(&lock) {
+                    own.push(lock);
+                }
+            }
+        }
         own.iter().try_for_each(|lock| remove_lock(target, lock))?;
         Ok(!own.is_empty())
     }
@@ -139,8 +169,7 @@ impl Witness {
     pub fn remove_index_lock(&self, target: &Target) -> Result<()> {
         for note in self.notes()? {
             if let Note::ChangingFiles { index_lock, since } = note
-                && let Ok(made) = index_lock.metadata().and_then(|lock| lock.created().or(lock.modified()))
-                && (since..since + STARTING_TIME).contains(&made)
+                && was_made_just_after(&index_lock, since)
             {
                 remove_lock(target, &index_lock)?;
             }
@@ -159,6 +188,11 @@ impl Witness {
     fn read(&self) -> Result<Vec<u8>> {
         fs::read(&self.path).context("read the landing's witness")
     }
+}
+
+fn was_made_just_after(lock: &Path, since: SystemTime) -> bool {
+    let made = lock.metadata().and_then(|lock| lock.created().or(lock.modified()));
+    made.is_ok_and(|made| (since..since + STARTING_TIME).contains(&made))
 }
 
 fn identity(lock: &Path) -> Option<Identity> {

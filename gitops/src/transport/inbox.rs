@@ -9,6 +9,7 @@ use std::{
 };
 
 use anteroom_schema::{Context, Result};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use quick_cache::sync::Cache;
 use tempfile::TempDir;
 
@@ -48,6 +49,11 @@ impl Inbox {
     /// It has no name, so not even a crash leaves it behind.
     pub fn file(&self) -> Result<File> {
         tempfile::tempfile_in(&self.folder).context("make a temporary file")
+    }
+
+    /// For the little that must get through when the disk is full.
+    pub fn file_in_memory(&self) -> Result<File> {
+        memfd_create("git", MFdFlags::MFD_CLOEXEC).map(File::from).context("make a temporary file")
     }
 
     pub(super) fn folder(&self, prefix: &str) -> Result<TempDir> {

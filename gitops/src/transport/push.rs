@@ -87,7 +87,11 @@ impl Push {
     /// The response. `outcome` is the text for the pusher if the push was accepted.
     pub fn answer(&self, outcome: Result<String>) -> Result<Vec<u8>> {
         match (self.receiver.get(), outcome) {
-            (Some(receiver), Ok(text)) => receiver.finish(&Verdict { accepted: true, text }),
+            // The push is stored, whatever befalls git in a repository that is about to go.
+            (Some(receiver), Ok(text)) => {
+                let _ = receiver.finish(&Verdict { accepted: true, text: String::new() });
+                Ok(self.report(&text, |reference| format!("ok {reference}\n")))
+            }
             (Some(receiver), Err(error)) => {
                 receiver.finish(&Verdict { accepted: false, text: explain(&error) })
             }
@@ -103,12 +107,14 @@ impl Push {
         } else {
             as_text(&error.detail)
         };
-        let refs =
-            self.updates.iter().map(|update| packet(format!("ng {:.4096} {reason}\n", update.reference)));
+        self.report(&explain(error), |reference| format!("ng {reference:.4096} {reason}\n"))
+    }
+
+    fn report(&self, text: &str, status: impl Fn(&str) -> String) -> Vec<u8> {
+        let refs = self.updates.iter().map(|update| packet(status(&update.reference)));
         let report = [packet("unpack ok\n"), refs.flatten().collect(), FLUSH.into()].concat();
         match self.has_side_bands {
-            true => [in_band(MESSAGES, explain(error).as_bytes()), in_band(REPORT, &report), FLUSH.into()]
-                .concat(),
+            true => [in_band(MESSAGES, text.as_bytes()), in_band(REPORT, &report), FLUSH.into()].concat(),
             false => report,
         }
     }

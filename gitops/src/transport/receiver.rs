@@ -81,7 +81,8 @@ impl Receiver {
             |folder: File| UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()));
         let listener = File::open(folder.path()).and_then(listen).context("listen for the hook")?;
 
-        let response = inbox.file()?;
+        // Given half an answer, the client would wait for ever.
+        let response = inbox.file_in_memory()?;
         let mut command = source.command(folder.path(), Service::ReceivePack, Version::Zero, &CONFIG)?;
         command.stdin(request).stdout(response.try_clone().context("start git")?);
         let mut child = command.spawn().context("start git")?;
@@ -160,6 +161,9 @@ impl Drop for Running {
 fn why_no_hook(response: &[u8], mut said: Vec<u8>) -> Error {
     let packets = packet::read_list(&mut &*response).unwrap_or_default();
     said.extend(packets.iter().filter_map(|packet| packet.strip_prefix(&[MESSAGES])).flatten());
+    if response.contains_str("unable to create temporary object directory") {
+        return Error::storage_full("git could not make a folder for the push");
+    }
     if response.contains_str("unpack ok") {
         let said = said.to_str_lossy();
         return Error::internal(format!(
@@ -171,7 +175,7 @@ fn why_no_hook(response: &[u8], mut said: Vec<u8>) -> Error {
         ByteSlice::lines(said.as_slice()).find_map(|line| line.strip_prefix(b"error: object ")),
     ) {
         (_, Some(finding)) => malformed(format_args!("object {}", finding.as_bstr())),
-        (fault, None) if fault.code != Code::Internal => fault,
+        (fault, None) if fault.code != Code::Internal || said.contains_str("Input/output error") => fault,
         _ => malformed("it is corrupt, or names an object that neither it nor this repository has"),
     }
 }

@@ -78,7 +78,7 @@ async fn upload_pack(
 ) -> Result<Body> {
     let limit = u64::from(daemon.settings.request_body_bytes.get());
     let (wants, bytes) = request::save(request, daemon.inbox(), limit + 1).await?;
-    if bytes > limit {
+    if bytes? > limit {
         let detail = format!("the request's body is larger than `request_body_bytes`, which is {limit}");
         return Err(Error::new(Code::TooLarge, detail, "Fetch fewer objects at a time."));
     }
@@ -106,12 +106,13 @@ async fn receive_pack(
     remote: &Remote,
     request: Request,
 ) -> Result<Body> {
-    let (file, _) = request::save(request, daemon.inbox(), Push::request_bytes(&remote.limits)).await?;
+    let (file, saved) = request::save(request, daemon.inbox(), Push::request_bytes(&remote.limits)).await?;
     let Some(push) = spawn_blocking(|| Push::read(file)).await.context("read the push")?? else {
         return Ok(Body::empty());
     };
     let push = Arc::new(push);
     let work = Arc::clone(&daemon).push(caller.clone(), subject.clone(), Arc::clone(&push));
+    let work = async move { saved.and(Ok(work))?.await };
     let outcome = daemon.perform(caller, Operation::GitPush, Some(subject), true, Box::pin(work)).await;
     let (answer, answered) = oneshot::channel();
     // The pusher need not wait while the throwaway repository is removed.

@@ -1,8 +1,8 @@
-//! Saves a request's body to a file, so that a slow or large one holds no memory, no lock and no git process.
+//! Saves a request's body to a file, so that a slow or large one holds little memory, no lock and no git process.
 
 use std::{
     fs::File,
-    io::{self, ErrorKind, Read, Seek},
+    io::{self, ErrorKind, Read, Seek, Write},
     time::Duration,
 };
 
@@ -16,9 +16,12 @@ use tokio::{io::AsyncWriteExt, task::spawn_blocking, time::timeout};
 use crate::api::body::broken;
 
 const DRAINING: Duration = Duration::from_secs(30);
+/// Enough for the refs that a push names, by which it can be told in git's own way that the disk is full.
+const IN_MEMORY: usize = 64 * 1024;
+const SAVE: &str = "save the request";
 
-/// The decoded body's first `kept` bytes, and how many those are.
-pub async fn save(request: Request, inbox: &Inbox, kept: u64) -> Result<(File, u64)> {
+/// The decoded body's first `kept` bytes, and how many those are. If the disk fails, the file has only the start.
+pub async fn save(request: Request, inbox: &Inbox, kept: u64) -> Result<(File, Result<u64>)> {
     let is_gzipped = match header(request.headers(), "content-encoding") {
         "" | "identity" => false,
         "gzip" | "x-gzip" => true,
@@ -27,28 +30,54 @@ pub async fn save(request: Request, inbox: &Inbox, kept: u64) -> Result<(File, u
             return Err(Error::new(Code::UnsupportedMediaType, detail, "Send it plain, or with gzip."));
         }
     };
-    let mut chunks = request.into_body().into_data_stream();
-    let (mut file, mut bytes) = (tokio::fs::File::from_std(inbox.file()?), 0);
+    let (mut chunks, mut start, mut on_disk) = (request.into_body().into_data_stream(), Vec::new(), None);
+    let (mut bytes, mut fault) = (0, None);
     while let Some(chunk) = chunks.next().await {
         let mut chunk = chunk.map_err(broken)?;
         chunk.truncate((kept - bytes).try_into().unwrap_or(usize::MAX));
-        file.write_all(&chunk).await.context("save the request")?;
         bytes += chunk.len() as u64;
-        if bytes == kept {
+        start.extend(chunk.split_to(chunk.len().min(IN_MEMORY - start.len())));
+        if !chunk.is_empty() {
+            fault = append(&mut on_disk, inbox, &start, &chunk).await.err();
+        }
+        if bytes == kept || fault.is_some() {
             // Git reads no answer until it has sent everything; hanging up would show it only a reset.
             let _ =
                 timeout(DRAINING, chunks.take_while(|chunk| std::future::ready(chunk.is_ok())).count()).await;
             break;
         }
     }
-    file.flush().await.context("save the request")?;
-    let mut file = file.into_std().await;
-    file.rewind().context("save the request")?;
-    if !is_gzipped {
-        return Ok((file, bytes));
+    if let Some(file) = on_disk.as_mut().filter(|_| fault.is_none()) {
+        fault = file.flush().await.context(SAVE).err();
     }
-    let plain = inbox.file()?;
-    spawn_blocking(move || gunzip(file, plain, kept)).await.context("decode the request")?
+    let mut file = match on_disk.filter(|_| fault.is_none()) {
+        Some(file) => file.into_std().await,
+        None => {
+            inbox.file_in_memory().and_then(|mut file| file.write_all(&start).map(|()| file).context(SAVE))?
+        }
+    };
+    file.rewind().context(SAVE)?;
+    if !is_gzipped {
+        return Ok((file, fault.map_or(Ok(bytes), Err)));
+    }
+    let plain = fault.map_or_else(|| inbox.file(), Err)?;
+    let (plain, bytes) =
+        spawn_blocking(move || gunzip(file, plain, kept)).await.context("decode the request")??;
+    Ok((plain, Ok(bytes)))
+}
+
+async fn append(
+    on_disk: &mut Option<tokio::fs::File>,
+    inbox: &Inbox,
+    start: &[u8],
+    more: &[u8],
+) -> Result<()> {
+    let (file, start) = match on_disk {
+        Some(file) => (file, &[][..]),
+        None => (on_disk.insert(inbox.file()?.into()), start),
+    };
+    file.write_all(start).await.context(SAVE)?;
+    file.write_all(more).await.context(SAVE)
 }
 
 /// Empty when it is absent or not ASCII.
@@ -66,9 +95,7 @@ fn gunzip(gzipped: File, mut plain: File, kept: u64) -> Result<(File, u64)> {
         {
             Err(unreadable(error))
         }
-        copied => {
-            copied.and_then(|bytes| plain.rewind().map(|()| (plain, bytes))).context("save the request")
-        }
+        copied => copied.and_then(|bytes| plain.rewind().map(|()| (plain, bytes))).context(SAVE),
     }
 }
 

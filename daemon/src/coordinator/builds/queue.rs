@@ -1,6 +1,9 @@
 //! A connected worker's view of the coordinator. Each call is checked against a lease that this worker holds.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use anteroom_runner::{link, queue::Queue};
 use anteroom_schema::{
@@ -168,7 +171,7 @@ impl Queue for WorkerQueue {
 
     async fn finish(&self, lease: &LeaseId, report: Report) -> Result<()> {
         match (self.leased(lease)?, report) {
-            (Leased::Build(held), report) => self.coordinator.finish_build(held, report).await,
+            (Leased::Build(held), report) => self.finish_build(held, report).await,
             (Leased::Server(lent), Report { outcome: Outcome::Failed { summary }, .. }) => {
                 self.coordinator.server_crashed(&lent, shortened(summary));
                 Ok(())
@@ -195,6 +198,25 @@ impl Queue for WorkerQueue {
 }
 
 impl WorkerQueue {
+    /// The worker renews its lease while it waits, so a result outlasts a full disk. Any other fault gets one more try.
+    async fn finish_build(&self, held: Arc<Held>, report: Report) -> Result<()> {
+        let mut is_first = true;
+        loop {
+            match self.coordinator.finish_build(Arc::clone(&held), report.clone()).await {
+                Err(error)
+                    if error.code == Code::StorageFull || (error.code == Code::Internal && is_first) =>
+                {
+                    if std::mem::take(&mut is_first) {
+                        tracing::warn!(build = %held.build.id, error = error.detail, "could not record a result yet");
+                    }
+                    let pause = tokio::time::sleep(Duration::from_millis(500));
+                    held.term.ended.run_until_cancelled(pause).await.ok_or_else(lease_lost)?;
+                }
+                finished => return finished,
+            }
+        }
+    }
+
     fn held(&self, lease: &LeaseId) -> Result<Arc<Held>> {
         self.coordinator.check_worker(&self.worker)?;
         self.coordinator.leases.held_by(&self.worker, lease)

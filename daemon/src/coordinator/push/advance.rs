@@ -9,6 +9,7 @@ use anteroom_schema::{Code, Error, JobId, ProjectName, Result, access::Caller, a
 use crate::{
     coordinator::{
         Coordinator, blocking,
+        chores::Chore,
         jobs::creation::Opening,
         projects::{mirrors::Fetch, project::Project},
         transition::Transition,
@@ -135,7 +136,9 @@ impl Coordinator {
         match self.keep(transition, &tip.project, judged).await {
             Ok(job) => Ok((job, format!("Opened job {id}.\n"))),
             Err(error) => {
-                self.settle(&mut self.lock_job(&id, None).await?).await?;
+                if self.settle(&mut self.lock_job(&id, None).await?).await.is_err() {
+                    self.chores.add(Chore::Settle(id));
+                }
                 Err(error)
             }
         }

@@ -10,7 +10,9 @@ use anteroom_schema::{
 };
 
 use crate::{
-    coordinator::{Coordinator, blocking, now, projects::mirrors::Tip, transition::Transition},
+    coordinator::{
+        Coordinator, blocking, chores::Chore, now, projects::mirrors::Tip, transition::Transition,
+    },
     store::{Approved, Landed, Landing},
 };
 
@@ -54,13 +56,15 @@ impl Coordinator {
         transition.note(Operation::Approve, "");
         self.commit(transition).await?;
 
-        match blocking(move || landing.commit()).await {
+        let ended = match blocking(move || landing.commit()).await {
             Ok(landed) => self.record_landed(transition, landed).await,
             Err(error) => {
-                self.recover(transition).await?;
-                if transition.job.stage == Stage::Applied { Ok(()) } else { Err(error) }
+                let has_landed =
+                    self.recover(transition).await.map(|()| transition.job.stage == Stage::Applied);
+                has_landed.and_then(|has_landed| if has_landed { Ok(()) } else { Err(error) })
             }
-        }
+        };
+        ended.inspect_err(|_| self.chores.add(Chore::Settle(transition.job.id.clone())))
     }
 
     /// Finishes or gives up a landing that was cut off, if the job has one.

@@ -8,7 +8,7 @@ use anteroom_schema::{BuildId, JobId, MirrorId, ProjectName, Result, access::Cal
 use super::plan::Plan;
 use crate::{
     coordinator::{Coordinator, access::audit, blocking, now, transition::Writes, watch::Change},
-    store::{BuildRow, JobRow, LoginRow, ProjectRow, TokenRow},
+    store::{BuildRow, JobRow, ProjectRow, Statement, TokenRow},
 };
 
 /// Builds wait to pin their files while this many are removed.
@@ -16,6 +16,8 @@ const FILES_AT_ONCE: usize = 64;
 
 impl Coordinator {
     pub(super) async fn carry_out(&self, actor: Option<&Caller>, plan: Plan) -> Result<()> {
+        // A commit counts as activity, so a clean-up that finds nothing makes none.
+        let commits = !(plan.jobs.is_empty() && plan.tokens.is_empty());
         remove(plan.leftovers).await?;
         for (project, build) in &plan.builds {
             self.retire_build(project, build).await?;
@@ -34,11 +36,11 @@ impl Coordinator {
                 .remove(files.iter().filter(|file| !pins.contains(file)).cloned().collect())
                 .await?;
         }
-        if plan.tokens.is_empty() {
+        if !commits {
             return Ok(());
         }
         let tokens = Vec::from_iter(plan.tokens.iter().map(TokenRow::delete));
-        self.store.commit(tokens.into_iter().chain([LoginRow::delete_expired(now())])).await
+        self.store.commit(tokens.into_iter().chain(Statement::delete_lapsed(now()))).await
     }
 
     /// Gives a warning for each that failed: one project's lost target is no reason to fail the clean-up.
