@@ -39,7 +39,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 type Stream = Compat<yamux::Stream>;
 
 #[derive(Serialize, Deserialize)]
-enum Call {
+pub enum Call {
     Lease(BuildKind),
     Renew(LeaseId),
     Ended(LeaseId),
@@ -66,6 +66,10 @@ fn multiplex<Io: AsyncRead + AsyncWrite + Unpin>(io: Io, mode: Mode) -> Connecti
     Connection::new(BufStream::with_capacity(BUFFER_BYTES, BUFFER_BYTES, io).compat(), config, mode)
 }
 
+pub async fn read_call(stream: &mut (impl AsyncRead + Unpin)) -> Result<Call> {
+    receive(stream, CALL_BYTES).await
+}
+
 async fn send(stream: &mut Stream, message: &impl Serialize) -> Result<()> {
     send_frame(stream, &serde_json::to_vec(message).context("encode a message")?).await
 }
@@ -76,14 +80,14 @@ async fn send_frame(stream: &mut Stream, content: &[u8]) -> Result<()> {
     stream.write_all(&[&length.to_be_bytes(), content].concat()).await.map_err(lost)
 }
 
-async fn receive<T: DeserializeOwned>(stream: &mut Stream, limit: u32) -> Result<T> {
+async fn receive<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), limit: u32) -> Result<T> {
     serde_json::from_slice(&receive_frame(stream, limit).await?).map_err(|cause| {
         let hint = "Run the same version of Anteroom as daemon and as worker.";
         Error::new(Code::MalformedRequest, format!("a worker's message cannot be read: {cause}"), hint)
     })
 }
 
-async fn receive_frame(stream: &mut Stream, limit: u32) -> Result<Vec<u8>> {
+async fn receive_frame(stream: &mut (impl AsyncRead + Unpin), limit: u32) -> Result<Vec<u8>> {
     let length = stream.read_u32().await.map_err(lost)?;
     if length > limit {
         let detail =

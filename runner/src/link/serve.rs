@@ -8,7 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio_util::{compat::FuturesAsyncReadCompatExt, task::TaskTracker};
 use yamux::Mode;
 
-use super::{CALL_BYTES, Call, Stream, multiplex, receive, relay, send, send_frame};
+use super::{Call, Stream, multiplex, read_call, relay, send, send_frame};
 use crate::queue::Queue;
 
 /// Answers a worker until its connection ends. No call is still running when this returns.
@@ -31,7 +31,7 @@ pub async fn serve(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, que
 }
 
 async fn answer(stream: &mut Stream, queue: &impl Queue) -> Result<()> {
-    match receive(stream, CALL_BYTES).await? {
+    match read_call(stream).await? {
         Call::Lease(kind) => send_when_ready(stream, queue.lease(kind)).await,
         Call::Ended(lease) => {
             while_wanted(stream, queue.ended(&lease)).await;
