@@ -12,6 +12,7 @@ use std::{
 use anteroom_schema::{
     Code, Context, Digest, Error, JobId, MirrorId, ProjectName, Result, settings::Settings,
 };
+use nix::sys::statvfs::{FsFlags, statvfs};
 use serde::{Deserialize, Serialize};
 
 use crate::parse;
@@ -126,10 +127,26 @@ impl DataFolder {
 
     /// Tries the folder or, if it is still to be made, the nearest one above it. Leaves nothing behind.
     pub fn check_writable(&self) -> Result<()> {
-        let nearest = self.0.ancestors().find(|folder| folder.exists()).unwrap_or(&self.0);
-        tempfile::tempfile_in(nearest)
+        tempfile::tempfile_in(self.nearest())
             .and_then(|mut file| file.write_all(b"\n"))
             .map_err(|error| self.unusable(error))
+    }
+
+    /// Git's hook lies in the folder, and git passes over a hook that it cannot run.
+    pub fn check_runs_programs(&self) -> Result<()> {
+        if !statvfs(self.nearest())
+            .map_err(|error| self.unusable(error.into()))?
+            .flags()
+            .contains(FsFlags::ST_NOEXEC)
+        {
+            return Ok(());
+        }
+        let detail = format!("{} is mounted `noexec`, so every git push will be refused", self.0.display());
+        Err(Error::new(
+            Code::InvalidConfig,
+            detail,
+            "Mount it with `exec`, or choose another folder with `--data`.",
+        ))
     }
 
     pub fn publish(&self, contact: &Contact) -> Result<()> {
@@ -155,6 +172,10 @@ impl DataFolder {
                 .map(|json| parse::json("daemon.json", &json))
                 .transpose(),
         }
+    }
+
+    fn nearest(&self) -> &Path {
+        self.0.ancestors().find(|folder| folder.exists()).unwrap_or(&self.0)
     }
 
     fn contact_file(&self) -> PathBuf {

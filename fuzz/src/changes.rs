@@ -58,7 +58,10 @@ fn applied(seeds: &[&str]) -> Target {
         let Repository { policy, snapshot, .. } = &repository;
         let Some(operations) = taken(snapshot.operations_of(policy, input)) else { return false };
         if let Err(error) = snapshot.check(policy, &Folder::TOP, &operations) {
-            assert!(operations.is_empty() || error.code == Code::PolicyViolation, "{error:?}\n{operations:?}");
+            assert!(
+                operations.is_empty() || error.code == Code::PolicyViolation,
+                "{error:?}\n{operations:?}"
+            );
         }
         true
     })

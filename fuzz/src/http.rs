@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use anteroom_proxy::{Content, Origins, PreviewLinks, PreviewLog, Previews, Server, Site, Traffic, serve_previews};
+use anteroom_proxy::{
+    Content, Origins, PreviewLinks, PreviewLog, Previews, Server, Site, Traffic, serve_previews,
+};
 use anteroom_schema::{
     Code, Digest, Error, Result, TokenId,
     artifact::{Artifact, ArtifactFile},
@@ -51,7 +53,8 @@ pub fn gateway() -> Target {
         *sites.headers.lock().unwrap() = Some(header_lines(answered));
         let ask = async |label| {
             let start = format!(" HTTP/1.1\r\nHost: {label}.localhost:{}\r\n", address.port());
-            let request = [b"GET /", &path.replace("\n", "")[..], start.as_bytes(), &header_lines(sent), b"\r\n"];
+            let request =
+                [b"GET /", &path.replace("\n", "")[..], start.as_bytes(), &header_lines(sent), b"\r\n"];
             let mut stream = TcpStream::connect(address).await.unwrap();
             stream.write_all(&request.concat()).await.unwrap();
             head(&mut stream).await
@@ -59,14 +62,22 @@ pub fn gateway() -> Target {
         let answers = runtime.block_on(async { [ask(FILES).await, ask(APP).await] });
         for answer in &answers {
             // A panic in the gateway shows as no answer.
-            assert!(answer.starts_with(b"http/1.") && !answer[8..].starts_with(b" 500"), "{}", answer.as_bstr());
+            assert!(
+                answer.starts_with(b"http/1.") && !answer[8..].starts_with(b" 500"),
+                "{}",
+                answer.as_bstr()
+            );
             for mut cookie in values(answer, "set-cookie:") {
                 assert!(!cookie.next().unwrap().starts_with(b"anteroom-"), "{}", answer.as_bstr());
                 assert!(!cookie.any(|attribute| attribute.starts_with(b"domain")), "{}", answer.as_bstr());
             }
         }
         let heard = std::mem::take(&mut *sites.heard.lock().unwrap());
-        assert!(!values(&heard, "cookie:").flatten().any(|pair| pair.starts_with(b"anteroom-")), "{}", heard.as_bstr());
+        assert!(
+            !values(&heard, "cookie:").flatten().any(|pair| pair.starts_with(b"anteroom-")),
+            "{}",
+            heard.as_bstr()
+        );
         assert_eq!(values(&heard, "authorization:").count(), 0);
         !heard.is_empty() && answers.iter().all(|answer| answer[8..].starts_with(b" 20"))
     })
@@ -74,7 +85,11 @@ pub fn gateway() -> Target {
 
 /// None that announce a body, which would be waited for.
 fn header_lines(text: &[u8]) -> Vec<u8> {
-    let frames = |line: &[u8]| ["content-length", "transfer-encoding", "expect"].iter().any(|name| line.to_ascii_lowercase().contains_str(name));
+    let frames = |line: &[u8]| {
+        ["content-length", "transfer-encoding", "expect"]
+            .iter()
+            .any(|name| line.to_ascii_lowercase().contains_str(name))
+    };
     let lines = text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty() && !frames(line));
     lines.flat_map(|line| [line, b"\r\n"].concat()).collect()
 }
@@ -99,7 +114,9 @@ impl Previews for Sites {
         let file = |path: &str| (path.parse().unwrap(), ArtifactFile { digest: Digest::of(path), size: 10 });
         let content = match label {
             APP => Content::Server { server: Server::Build([0; 8].into()), routes_by_base: false },
-            _ => Content::Files(Artifact { files: ["index.html", "docs/index.html", "docs/a b.txt"].map(file).into() }.into()),
+            _ => Content::Files(
+                Artifact { files: ["index.html", "docs/index.html", "docs/a b.txt"].map(file).into() }.into(),
+            ),
         };
         let (connect, backends, cookie_life) = (Vec::new(), Vec::new(), Duration::from_secs(60));
         Ok(Some(Site { content, built_for: label.into(), connect, backends, cookie_life, log: None }.into()))
@@ -114,7 +131,8 @@ impl Previews for Sites {
         let ((near, mut far), heard) = (tokio::io::duplex(1 << 16), Arc::clone(&self.heard));
         let start = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n";
         // Asked again after an answer that could not be read, it has crashed. That spares the gateway's long wait.
-        let headers = self.headers.lock().unwrap().take().ok_or_else(|| Error::new(Code::NoPreview, "", ""))?;
+        let headers =
+            self.headers.lock().unwrap().take().ok_or_else(|| Error::new(Code::NoPreview, "", ""))?;
         let answer = [start, &headers[..], b"\r\n"].concat();
         tokio::spawn(async move {
             let head = head(&mut far).await;

@@ -29,7 +29,10 @@ macro_rules! targets {
 pub use self::{changes::*, http::*, pushes::*, text::*};
 
 impl Target {
-    fn new<S: AsRef<[u8]>>(seeds: impl IntoIterator<Item = S>, run: impl Fn(&[u8]) -> bool + 'static) -> Self {
+    fn new<S: AsRef<[u8]>>(
+        seeds: impl IntoIterator<Item = S>,
+        run: impl Fn(&[u8]) -> bool + 'static,
+    ) -> Self {
         Self { seeds: seeds.into_iter().map(|seed| seed.as_ref().to_vec()).collect(), run: Box::new(run) }
     }
 }

@@ -35,7 +35,8 @@ pub fn pack() -> Target {
     let repository = Repository::new();
     let seeds = ["--thin", "--delta-base-offset"].map(|kind| {
         let range = if kind == "--thin" { r"work\n^main\n" } else { r"work\n" };
-        repository.output(&format!("printf '{range}' | git pack-objects -q --threads=1 --revs --stdout {kind}"))
+        repository
+            .output(&format!("printf '{range}' | git pack-objects -q --threads=1 --revs --stdout {kind}"))
     });
     // Without its folder, a pack that passes ends where git would be started.
     let folder = repository.scratch.path().join("inbox");
@@ -54,7 +55,8 @@ pub fn pack() -> Target {
 
 /// The hook's line to the daemon, the push's options, and an author's text on its way to a terminal.
 pub fn hook() -> Target {
-    let seed = format!("{{\"updates\": \"{UPDATE}\\n\", \"quarantine\": \"tmp\"}}\x1etopic=a\nscope=src/b\nsubmit");
+    let seed =
+        format!("{{\"updates\": \"{UPDATE}\\n\", \"quarantine\": \"tmp\"}}\x1etopic=a\nscope=src/b\nsubmit");
     Target::new([seed], |input| {
         let said = explain(&Error::new(Code::InvalidRequest, String::from_utf8_lossy(input), ""));
         assert_eq!(said.matches(char::is_control).count(), 2, "{said:?}");
@@ -62,7 +64,8 @@ pub fn hook() -> Target {
         let Ok(relay) = serde_json::from_slice::<Relay>(relay) else { return false };
         let updates: Vec<_> = relay.updates.lines().filter_map(Update::parse).collect();
         let options: Vec<_> = String::from_utf8_lossy(options).lines().map(String::from).collect();
-        let wishes = [Door::Project, Door::Job].map(|door| taken(Wish::new(door, "main", &updates, &options)));
+        let wishes =
+            [Door::Project, Door::Job].map(|door| taken(Wish::new(door, "main", &updates, &options)));
         wishes.iter().any(Option::is_some)
     })
 }

@@ -157,6 +157,15 @@ fn tokens_are_listed_and_revoked() {
 }
 
 #[test]
+fn doctor_finds_a_data_folder_that_runs_no_program() {
+    let mount = r#"mkdir "$ANTEROOM_DATA" && mount -t tmpfs -o noexec none "$ANTEROOM_DATA" && exec "$@""#;
+    let doctor =
+        Installation::default().wrapped(&["unshare", "-rm", "sh", "-c", mount, "-"]).run(&["doctor"]);
+    let finding = doctor.stdout.lines().find(|line| line.starts_with("FAIL  data folder"));
+    assert!(finding.is_some_and(|line| line.contains("`noexec`")), "{}{}", doctor.stdout, doctor.stderr);
+}
+
+#[test]
 fn doctor_passes_here_and_names_a_missing_program() {
     let report = Installation::default().run(&["doctor"]).ok();
     assert!(report.contains("ok    git") && report.contains("ok    sandbox"), "{report}");

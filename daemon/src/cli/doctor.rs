@@ -47,6 +47,7 @@ fn data_folder(context: &Context) -> Result<String> {
     let data = context.data()?;
     data.settings()?;
     data.check_writable()?;
+    data.check_runs_programs()?;
     Ok(data.path().display().to_string())
 }
 
