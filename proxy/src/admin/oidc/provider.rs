@@ -72,8 +72,9 @@ impl Provider {
         })?;
         // A redirect would take the client's secret to a host that the provider never named.
         let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE);
+        let name = settings.name.clone().filter(|name| !name.trim().is_empty());
         Ok(Self {
-            name: settings.name.clone().unwrap_or_else(|| issuer.url().host_str().unwrap_or_default().into()),
+            name: name.unwrap_or_else(|| issuer.url().host_str().unwrap_or_default().into()),
             secret: secret.map(|secret| ClientSecret::new(secret.trim().into())),
             http: http.build().context("set up HTTP")?,
             discovered: Mutex::default(),
