@@ -11,15 +11,15 @@ const TOOLS: &str = "apply_patch build create_job discard get_build get_diff get
     list_jobs list_modules read_file refresh reply_to_comment request_approval request_grant rollback search_files validate withdraw";
 
 #[derive(Clone, Copy)]
-enum Transport {
+pub enum Transport {
     Stdio,
     Http,
 }
 
-struct Client(Process, BufReader<ChildStdout>);
+pub struct Client(Process, BufReader<ChildStdout>);
 
 impl Client {
-    fn connect(daemon: &Daemon, caller: &Api, transport: Transport) -> Self {
+    pub fn connect(daemon: &Daemon, caller: &Api, transport: Transport) -> Self {
         let mut node = Command::new("node");
         node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/mcp/client.mjs"));
         node.args(matches!(transport, Transport::Stdio).then(binary));
@@ -42,7 +42,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn call(&mut self, name: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         self.result(name, arguments, false)
     }
 

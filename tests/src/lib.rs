@@ -2,6 +2,7 @@
 
 mod api;
 mod daemon;
+mod dotnet;
 mod engines;
 mod installation;
 mod job;
@@ -26,7 +27,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 pub use self::{
-    api::*, daemon::*, engines::*, installation::*, job::*, provider::*, relay::*, repo::*, standby::*,
+    api::*, daemon::*, dotnet::*, engines::*, installation::*, job::*, provider::*, relay::*, repo::*, standby::*,
     tab::*, tls::*, wire::*,
 };
 

@@ -34,6 +34,12 @@ async fn server(elsewhere: String) -> Server {
             "/simple/a/" => {
                 response.body(format!("<a href='{elsewhere}a-1.whl'><a href='a-2.whl'><a href='a-3.zip'>"))
             }
+            "/v3/index.json" => {
+                let host = request.headers()[header::HOST].to_str().unwrap();
+                let flat = serde_json::json!({"@type": "PackageBaseAddress/3.0.0", "@id": format!("http://{host}/flat")});
+                response.body(serde_json::json!({"resources": [flat]}).to_string())
+            }
+            path if path.starts_with("/flat/") && path.ends_with(".json") => response.body(r#"{"versions": ["9.0.0"]}"#.into()),
             "/index/config.json" => response.body(serde_json::json!({"dl": elsewhere}).to_string()),
             _ => response.body("content".to_owned()),
         })
@@ -159,4 +165,54 @@ async fn pip_and_cargo_get_only_packages_and_only_from_their_registry() {
     ];
     assert_eq!(*registry.seen.lock().unwrap(), expected.concat());
     assert!(other.seen.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn nuget_packages_come_from_the_operators_feeds_as_their_mapping_says() {
+    let (remote, off, home) = (server(String::new()).await, server(String::new()).await, tempfile::tempdir().unwrap());
+    let config = format!(
+        r#"<configuration><packageSources>
+          <add key="cleared" value="http://{1}/v3/index.json" /><clear />
+          <add key="local" value="..\..\feed" /><add key="off" value="http://{1}/v3/index.json" />
+          <add key="our feed" value="http://{0}/v3/index.json" />
+        </packageSources>
+        <disabledPackageSources><add key="off" value="true" /></disabledPackageSources>
+        <packageSourceCredentials><our_x0020_feed>
+          <add key="Username" value="me" /><add key="ClearTextPassword" value="%SECRET%" />
+        </our_x0020_feed></packageSourceCredentials>
+        <packageSourceMapping>
+          <packageSource key="local"><package pattern="Shop.*" /></packageSource>
+          <packageSource key="our feed"><package pattern="*" /></packageSource>
+          <packageSource key="off"><package pattern="*" /></packageSource>
+        </packageSourceMapping></configuration>"#,
+        remote.address, off.address
+    );
+    let as_utf16: Vec<_> = format!("\u{feff}{config}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (path, content) in [
+        (".nuget/NuGet/NuGet.Config", &as_utf16[..]),
+        ("feed/Shop.Cart.1.0.nupkg", b"flat"),
+        ("feed/Shop.Cart.Extra.3.0.0.nupkg", b"another package"),
+        ("feed/shop.cart/2.0.0-rc.1/shop.cart.2.0.0-rc.1.nupkg", b"nested"),
+    ] {
+        std::fs::create_dir_all(home.path().join(path).parent().unwrap()).unwrap();
+        std::fs::write(home.path().join(path), content).unwrap();
+    }
+    let environment = [("HOME".into(), home.path().display().to_string()), ("SECRET".into(), "pw".into())];
+    let egress = Egress::to(Registry::Nuget, &environment.into()).await.unwrap();
+    for (path, expected) in [
+        ("/shop.cart/index.json", r#"{"versions":["1.0.0","2.0.0-rc.1"]}"#),
+        ("/shop.cart/1.0.0/shop.cart.1.0.0.nupkg", "flat"),
+        ("/shop.cart/2.0.0-rc.1/shop.cart.2.0.0-rc.1.nupkg", "nested"),
+        ("/shop.cart/9.0.0/shop.cart.9.0.0.nupkg", "404 Not Found"),
+        ("/other/index.json", r#"{"versions":["9.0.0"]}"#),
+        ("/other/9.0.0/other.9.0.0.nupkg", "content"),
+        ("/other/9.0.0/secret.txt", "403 Forbidden"),
+        ("/v3/registration/other/index.json", "403 Forbidden"),
+    ] {
+        let answer = exchange(&egress, &format!("GET {path}"), remote.address).await;
+        assert!(answer.contains(expected) && !answer.contains("bWU6cHc="), "{path}: {answer}");
+    }
+    let asked = ["/v3/index.json", "/flat/other/index.json", "/flat/other/9.0.0/other.9.0.0.nupkg"];
+    assert_eq!(*remote.seen.lock().unwrap(), asked.map(|path| format!("{path} Basic bWU6cHc=")));
+    assert!(off.seen.lock().unwrap().is_empty());
 }

@@ -113,6 +113,7 @@ async fn work(engine: &Arc<Engine>, io: Upgraded) -> Error {
         never = builds(BuildKind::Preview, cores.clamp(4, 16)) => match never {},
         never = builds(BuildKind::Check, (cores / 2).clamp(2, 8)) => match never {},
         never = builds(BuildKind::Dependencies, 2) => match never {},
+        never = builds(BuildKind::Scaffold, 2) => match never {},
         never = builds(BuildKind::Release, 2) => match never {},
         never = lane(serve::SLOTS, || queue.lease_server(), hold_server) => match never {},
     }

@@ -65,6 +65,9 @@ export const projectsQuery = all<api.Project>(LIVE, "/projects");
 
 export const projectQuery = (name: string) => one<api.Project>(keyOfProject(name), `/projects/${name}`);
 
+export const modulesQuery = (name: string) =>
+  one<api.Modules>(keyOfProject(name), `/projects/${name}/modules`);
+
 export const configQuery = (name: string) =>
   queryOptions({
     queryKey: [...keyOfProject(name), "config"],

@@ -18,6 +18,7 @@ const KINDS: Record<Build["kind"], string> = {
   preview: "Preview build",
   check: "Checks",
   dependencies: "Dependencies",
+  scaffold: "Scaffold",
   release: "Release",
 };
 

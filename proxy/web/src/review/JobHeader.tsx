@@ -32,6 +32,11 @@ export function JobHeader({ job, snapshotId }: { job: Job; snapshotId: Job["snap
       <Fact name="Author">
         <Text>{job.owner}</Text>
       </Fact>
+      {job.module && (
+        <Fact name={job.scaffold ? "New module" : "Module"}>
+          <Text>{job.module}</Text>
+        </Fact>
+      )}
       <Fact name="Scope">{job.scope ? <Text>{`${job.scope}/`}</Text> : "whole repository"}</Fact>
       {snapshotId && (
         <Fact name="Snapshot">

@@ -30,6 +30,9 @@ export function JobNotices({ job, snapshotId, show }: Props) {
       {job.stage === "discarded" && (
         <Notice tone="neutral" title="This job was discarded. Nothing of it landed." />
       )}
+      {job.stage === "snapshotting" && job.scaffold && (
+        <Notice tone="neutral" title="The module is being made from its template" />
+      )}
       {job.notice && <Notice tone="warning" title={withCode(job.notice)} />}
       {job.violations.length > 0 && (
         <Notice tone="bad" title="The change did not pass validation">
@@ -85,7 +88,7 @@ function Landed({ job }: { job: Job }) {
   const followUp = ({ requirement }: Record<string, string>) =>
     start.mutate({
       path: `/projects/${job.project}/jobs`,
-      body: { requirement, scope: job.scope, followUp: job.id },
+      body: { requirement, ...(job.module ? { module: job.module } : { scope: job.scope }), followUp: job.id },
     });
   const actions = (
     <>
@@ -128,6 +131,7 @@ function Landed({ job }: { job: Job }) {
         <p>
           as commit <code>{job.landedCommit}</code>
         </p>
+        <p>Landing builds, migrates and restarts nothing. Deploying the change is your next step.</p>
       </Notice>
       <RefusalNotice refusal={start.error} />
     </>

@@ -14,6 +14,7 @@ import { Grants } from "../grants/Grants";
 import { useAtLeast } from "../shell/role";
 import { Changes } from "./Changes";
 import { Commits } from "./Commits";
+import { LeftOutFiles } from "./LeftOutFiles";
 import { Packages } from "./Packages";
 import { Timeline } from "./Timeline";
 
@@ -65,6 +66,7 @@ export function Reading({ job, project, snapshotId, show }: Props) {
       <div className="pane" hidden={tab !== "files"}>
         <Grants grants={pending} show={show} />
         {snapshotId === job.snapshotId && <Packages packages={job.packages} />}
+        {snapshotId === job.snapshotId && <LeftOutFiles scaffold={job.scaffold} />}
         <Changes
           key={snapshotId}
           job={job}

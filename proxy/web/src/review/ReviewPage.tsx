@@ -38,7 +38,9 @@ function Review({ job, project }: { job: Job; project: Project }) {
   if (head !== job.snapshotId) {
     setHead(job.snapshotId);
     // An approved snapshot leaves nothing to decide, so there the page may follow.
-    if (!snapshotId || job.approvedBy || job.stage === "applied") show(job.snapshotId);
+    // Nor does a base whose module was still being made.
+    const wasEmpty = !snapshotId || (job.scaffold && snapshotId === job.baseSnapshotId);
+    if (wasEmpty || job.approvedBy || job.stage === "applied") show(job.snapshotId);
   }
   const [layout, setLayout] = useState("both");
   const hasResult = project.recipe !== "none";

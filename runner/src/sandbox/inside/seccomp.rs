@@ -74,8 +74,8 @@ const OLDER_FORMS: &[c_long] = &[];
 /// are left with files in /dev/shm, which the supervisor does count.
 const UNSEEN_MEMORY: &[c_long] = &[SYS_memfd_create, SYS_shmget, SYS_shmat, SYS_shmdt, SYS_shmctl];
 
-/// It would undo the CPU limit. .NET does not start where it is missing, but accepts that it is forbidden.
-const FORBIDDEN: c_long = SYS_sched_setaffinity;
+/// It would undo the CPU limit. .NET does not start where it fails, so it succeeds and does nothing.
+const IGNORED: c_long = SYS_sched_setaffinity;
 
 const NAMESPACES: c_int =
     CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
@@ -129,7 +129,7 @@ pub fn restrict(in_cgroup: bool) -> seccompiler::Result<()> {
     apply_filter(&program)
 }
 
-/// Allows `calls`, refuses [`FORBIDDEN`], and leaves any other to the instructions that follow. It tests runs of numbers:
+/// Allows `calls`, skips [`IGNORED`], and leaves any other to the instructions that follow. It tests runs of numbers:
 /// with seccompiler's test for each call, loading the filter took a quarter of a sandbox's start.
 fn allow_outright(mut calls: Vec<c_long>) -> BpfProgram {
     let step = |code: u32, k, jt, jf| seccompiler::sock_filter { code: code as u16, jt, jf, k };
@@ -143,8 +143,8 @@ fn allow_outright(mut calls: Vec<c_long>) -> BpfProgram {
         skip(BPF_JEQ, AUDIT_ARCH, 1, 0),
         answer(SECCOMP_RET_KILL_PROCESS),
         load(offset_of!(seccomp_data, nr)),
-        skip(BPF_JEQ, FORBIDDEN as u32, 0, 1),
-        answer(SECCOMP_RET_ERRNO | EPERM as u32),
+        skip(BPF_JEQ, IGNORED as u32, 0, 1),
+        answer(SECCOMP_RET_ERRNO),
     ];
     calls.sort_unstable();
     for run in calls.chunk_by(|call, next| call + 1 == *next) {

@@ -80,12 +80,10 @@ async fn dangerous_system_calls_do_not_exist() {
         libc::SYS_ptrace,
         libc::SYS_perf_event_open,
         libc::SYS_userfaultfd,
-        libc::SYS_sched_setaffinity,
     ];
     for (call, arguments) in calls.into_iter().chain(with_no_arguments.map(|call| (call, "0, 0, 0".into()))) {
         let errno = output(perl(&format!("syscall({call}, {arguments}); print $! + 0"))).await;
-        let expected = if call == libc::SYS_sched_setaffinity { libc::EPERM } else { libc::ENOSYS };
-        assert_eq!(errno, expected.to_string(), "system call {call}({arguments})");
+        assert_eq!(errno, libc::ENOSYS.to_string(), "system call {call}({arguments})");
     }
 }
 
