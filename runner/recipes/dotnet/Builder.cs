@@ -14,9 +14,6 @@ class Builder(string project)
 
     public bool Quiet { get; set; }
 
-    /// <summary>The name of the assembly that was built last.</summary>
-    public string Assembly { get; private set; }
-
     /// <summary>The sources are all that NuGet may use, whatever the project names.</summary>
     public bool Restore(params string[] sources)
     {
@@ -36,14 +33,23 @@ class Builder(string project)
             ["ExcludeRestorePackageImports"] = "true",
             ["MSBuildIsRestoring"] = "true",
             ["NuGetAudit"] = "false",
-        });
+        }) != null;
     }
 
-    public bool Build() => Run(parsed, "Build", []);
+    public bool Build() => Run(parsed, "Build", []) != null;
 
-    public bool Publish(string folder) => Run(parsed, "Publish", new() { ["PublishDir"] = folder + "/" });
+    public bool Publish(string folder)
+    {
+        if (Run(parsed, "Publish", new() { ["PublishDir"] = folder + "/" }) is not { } result) return false;
+        var assembly = result.ProjectStateAfterBuild.GetPropertyValue("TargetFileName");
+        Site.Complete(Path.GetDirectoryName(project), assembly, folder);
+        return true;
+    }
 
-    bool Run(ProjectCollection files, string target, Dictionary<string, string> properties)
+    void Print(string text) => Console.Write(Quiet ? "" : text);
+
+    /// <summary>Null if it failed.</summary>
+    BuildResult Run(ProjectCollection files, string target, Dictionary<string, string> properties)
     {
         properties["Configuration"] = "Release";
         properties["_IsPublishing"] = "true";
@@ -52,7 +58,7 @@ class Builder(string project)
         properties["CompressionEnabled"] = "false";
         var parameters = new BuildParameters(files)
         {
-            Loggers = Quiet ? [] : [new ConsoleLogger(LoggerVerbosity.Minimal) { Parameters = "ForceNoAlign" }],
+            Loggers = [new ConsoleLogger(LoggerVerbosity.Minimal, Print, null, null) { Parameters = "ForceNoAlign" }],
             EnableNodeReuse = false,
         };
         var flags = target == "Restore"
@@ -60,8 +66,7 @@ class Builder(string project)
             : BuildRequestDataFlags.ProvideProjectStateAfterBuild;
         var request = new BuildRequestData(project, properties, null, [target], null, flags);
         var result = BuildManager.DefaultBuildManager.Build(parameters, request);
-        Assembly = result.ProjectStateAfterBuild?.GetPropertyValue("TargetFileName");
-        return result.OverallResult == BuildResultCode.Success;
+        return result.OverallResult == BuildResultCode.Success ? result : null;
     }
 }
 

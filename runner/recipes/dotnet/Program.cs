@@ -24,9 +24,7 @@ static bool Run(string step, string project)
         builder = new Builder(project);
         if (!builder.Restore(Sources.Packages)) return false;
     }
-    if (!builder.Publish(Output)) return false;
-    Site.Complete(Path.GetDirectoryName(project), builder.Assembly, Output);
-    return true;
+    return builder.Publish(Output);
 }
 
 static bool StartAgain()

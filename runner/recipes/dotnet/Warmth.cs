@@ -6,7 +6,7 @@ using Microsoft.Win32.SafeHandles;
 static class Warmth
 {
     const int Ready = 3;
-    const int Rounds = 8;
+    const int Rounds = 12;
     const string Scratch = "/tmp/warm";
     /// <summary>A build waits for the round that is under way, so a large solution gets no second one.</summary>
     static readonly TimeSpan Budget = TimeSpan.FromSeconds(18);

@@ -11,5 +11,6 @@ if [ "$1" = install ]; then
     exit 1
   }
 fi
-export DOTNET_gcServer=0 DOTNET_gcConcurrent=0 DOTNET_TieredPGO=0
+# A short-lived process gains nothing from these, and a young generation of 64 MiB spares it most collections.
+export DOTNET_gcConcurrent=0 DOTNET_TieredPGO=0 DOTNET_GCgen0size=4000000
 exec dotnet "$publisher/publisher.dll" "$1" "$project"
