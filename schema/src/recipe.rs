@@ -42,6 +42,8 @@ pub struct Recipe {
     /// `build` may be started ahead, on the base, and writes a byte to descriptor 3 once it is warm. When its
     /// input, which is the path base, has ended, `/work/recipe/changed` lists the files that have changed since.
     pub warm: bool,
+    /// The memory that it holds while it waits, if that is more than one small process does.
+    pub warm_bytes: u64,
     pub check: Vec<String>,
     /// A server that is the preview.
     pub serve: Vec<String>,

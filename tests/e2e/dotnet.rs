@@ -54,12 +54,18 @@ fn a_module_job_can_touch_nothing_else() {
     assert!(!clone.git(&["log", "--patch"]).contains("built secret"));
 
     let open = |body: Value| project.author.post("/projects/app/jobs", body);
-    assert!(text(&open(on_module("Site.Nots")).refused(422, "invalid_request")["detail"]).contains("Site.Notes"));
-    open(json!({"requirement": "Both", "module": "Site.Notes", "scope": "src"})).refused(422, "invalid_request");
-    open(json!({"requirement": "No name", "scaffold": {"template": "site-module"}})).refused(422, "invalid_request");
-    let plain = daemon.add(&Repo::new(&[("a.md", "")]));
-    plain.author.post("/projects/app-2/jobs", on_module("Site.Notes")).refused(422, "unsupported");
-    assert_eq!(plain.author.get("/projects/app-2/modules").ok()["modules"], json!([]));
+    assert!(
+        text(&open(on_module("Site.Nots")).refused(422, "invalid_request")["detail"]).contains("Site.Notes")
+    );
+    open(json!({"requirement": "Both", "module": "Site.Notes", "scope": "src"}))
+        .refused(422, "invalid_request");
+    open(json!({"requirement": "No name", "scaffold": {"template": "site-module"}}))
+        .refused(422, "invalid_request");
+    let plain = Repo::new(&[("a.md", "")]);
+    let plain =
+        daemon.staff(daemon.admin.post("/projects", json!({"name": "plain", "repo": plain.path})).ok());
+    plain.author.post("/projects/plain/jobs", on_module("Site.Notes")).refused(422, "unsupported");
+    assert_eq!(plain.author.get("/projects/plain/modules").ok()["modules"], json!([]));
 }
 
 #[test]
@@ -67,7 +73,9 @@ fn validation_follows_references_and_keeps_the_project_file() {
     let (daemon, site) = (Daemon::without_worker(), Dotnet::default().site());
     let project = daemon.add_site(&site);
     let broken = |job: &Job| text(&job.act("validate").ok()["violations"][0]["message"]);
-    assert!(broken(&project.job_with(on_module("Site.Core"))).contains("does not reference the module Site.Core"));
+    assert!(
+        broken(&project.job_with(on_module("Site.Core"))).contains("does not reference the module Site.Core")
+    );
 
     let granted = |find, replace| {
         let job = project.job_with(on_module("Site.Notes"));
@@ -80,13 +88,17 @@ fn validation_follows_references_and_keeps_the_project_file() {
     let outside = r"..\..\..\Site.Core\Site.Core.csproj";
     assert!(broken(&granted(r"..\Site.Core", r"..\..\..\Site.Core")).contains(outside));
 
-    daemon.reconfigure_site("[preview]", "[policy]\nprotected = ['!*.csproj']\nwritable = ['*.csproj']\n[preview]");
+    daemon.reconfigure_site(
+        "[preview]",
+        "[policy]\nprotected = ['!*.csproj']\nwritable = ['*.csproj']\n[preview]",
+    );
     let job = project.job_with(on_module("Site.Notes"));
     job.patch(json!([edit(NOTES, ">true<", ">false<")])).ok();
     assert!(broken(&job).contains("project file stays as it is"));
     job.act("request-approval").refused(422, "policy_violation");
 
     site.commit(&[(NOTES, &site.read(NOTES).replace(r"..\Site.Core\Site.Core.csproj", outside))]);
-    let refusal = project.author.post("/projects/app/jobs", on_module("Site.Notes")).refused(422, "invalid_config");
+    let refusal =
+        project.author.post("/projects/app/jobs", on_module("Site.Notes")).refused(422, "invalid_config");
     assert!(text(&refusal["detail"]).contains(outside), "{refusal}");
 }

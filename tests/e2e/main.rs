@@ -11,6 +11,7 @@ mod checkout;
 mod cli;
 mod cluster;
 mod diffs;
+mod dotnet;
 mod editor;
 mod flow;
 mod formats;

@@ -51,7 +51,11 @@ impl Dotnet {
         static PACKAGE: OnceLock<Vec<u8>> = OnceLock::new();
         let pack = || {
             let source = self.copy("package", &self.home.path().join("package"));
-            Ran::of(self.command(&["pack", "--output", ".", "--disable-build-servers"]).current_dir(&source), "").ok();
+            Ran::of(
+                self.command(&["pack", "--output", ".", "--disable-build-servers"]).current_dir(&source),
+                "",
+            )
+            .ok();
             fs::read(source.join("Greetings.1.2.0.nupkg")).unwrap()
         };
         fs::write(self.home.path().join("feed/Greetings.1.2.0.nupkg"), PACKAGE.get_or_init(pack)).unwrap();
@@ -78,7 +82,11 @@ impl Dotnet {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.sdk.join("dotnet"));
-        command.args(arguments).envs(QUIET).env("DOTNET_CLI_HOME", self.home.path()).env("DOTNET_ROOT", &self.sdk);
+        command
+            .args(arguments)
+            .envs(QUIET)
+            .env("DOTNET_CLI_HOME", self.home.path())
+            .env("DOTNET_ROOT", &self.sdk);
         command.env_remove("NUGET_PACKAGES").current_dir(self.home.path());
         command
     }
@@ -118,7 +126,8 @@ impl Daemon {
     pub fn add_site(&self, site: &Repo) -> Project {
         // The daemon's user may not be able to read the fixture.
         fs::copy(DOTNET_CONFIG, self.folder.path().join("site.toml")).unwrap();
-        let add = ["project", "add", site.path.to_str().unwrap(), "--config", "site.toml", "--no-wait", "--json"];
+        let add =
+            ["project", "add", site.path.to_str().unwrap(), "--config", "site.toml", "--no-wait", "--json"];
         self.staff(self.run(&add).ok().parse().unwrap())
     }
 

@@ -27,8 +27,8 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 pub use self::{
-    api::*, daemon::*, dotnet::*, engines::*, installation::*, job::*, provider::*, relay::*, repo::*, standby::*,
-    tab::*, tls::*, wire::*,
+    api::*, daemon::*, dotnet::*, engines::*, installation::*, job::*, provider::*, relay::*, repo::*,
+    standby::*, tab::*, tls::*, wire::*,
 };
 
 /// Long enough for a first install on a busy machine. Only a failing test waits this long.

@@ -23,6 +23,7 @@ pub struct Plan {
     pub key: Digest,
     /// The command starts at once, and waits for [`Workspace::go`].
     pub warm: bool,
+    pub warm_bytes: u64,
     pub spec: Spec,
     pub(super) scripts: BTreeMap<String, String>,
     pub(super) blobs: Blobs,
@@ -94,6 +95,14 @@ impl Plan {
             ..Spec::default()
         };
         let (scripts, in_use) = (lease.recipe.scripts.clone(), Vec::from_iter(toolchain.in_use.clone()));
-        Self { key: toolchain.digest.clone(), warm: false, spec, scripts, blobs: blobs.clone(), in_use }
+        Self {
+            key: toolchain.digest.clone(),
+            warm: false,
+            warm_bytes: lease.recipe.warm_bytes,
+            spec,
+            scripts,
+            blobs: blobs.clone(),
+            in_use,
+        }
     }
 }

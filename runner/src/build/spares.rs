@@ -35,7 +35,7 @@ impl Spares {
         if spares.iter().any(|spare| spare.key == plan.key) {
             return;
         }
-        let bytes = PROCESS_BYTES + base.values().map(|file| file.size).sum::<u64>();
+        let bytes = PROCESS_BYTES.max(plan.warm_bytes) + base.values().map(|file| file.size).sum::<u64>();
         if bytes > BUDGET_BYTES {
             return;
         }

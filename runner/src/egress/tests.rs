@@ -39,7 +39,9 @@ async fn server(elsewhere: String) -> Server {
                 let flat = serde_json::json!({"@type": "PackageBaseAddress/3.0.0", "@id": format!("http://{host}/flat")});
                 response.body(serde_json::json!({"resources": [flat]}).to_string())
             }
-            path if path.starts_with("/flat/") && path.ends_with(".json") => response.body(r#"{"versions": ["9.0.0"]}"#.into()),
+            path if path.starts_with("/flat/") && path.ends_with(".json") => {
+                response.body(r#"{"versions": ["9.0.0"]}"#.into())
+            }
             "/index/config.json" => response.body(serde_json::json!({"dl": elsewhere}).to_string()),
             _ => response.body("content".to_owned()),
         })
@@ -169,7 +171,8 @@ async fn pip_and_cargo_get_only_packages_and_only_from_their_registry() {
 
 #[tokio::test]
 async fn nuget_packages_come_from_the_operators_feeds_as_their_mapping_says() {
-    let (remote, off, home) = (server(String::new()).await, server(String::new()).await, tempfile::tempdir().unwrap());
+    let (remote, off, home) =
+        (server(String::new()).await, server(String::new()).await, tempfile::tempdir().unwrap());
     let config = format!(
         r#"<configuration><packageSources>
           <add key="cleared" value="http://{1}/v3/index.json" /><clear />

@@ -14,8 +14,12 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A preset, its toolchain, and the program that shows that the operator uses it. The template always needs Node.js.
-const STACKS: [(&str, &str, Option<&str>); 4] =
-    [("vite", "node", None), ("python", "python", Some("pip3")), ("cargo", "rust", Some("rustc")), ("dotnet", "dotnet", Some("dotnet"))];
+const STACKS: [(&str, &str, Option<&str>); 4] = [
+    ("vite", "node", None),
+    ("python", "python", Some("pip3")),
+    ("cargo", "rust", Some("rustc")),
+    ("dotnet", "dotnet", Some("dotnet")),
+];
 
 #[derive(Debug)]
 pub struct Finding {

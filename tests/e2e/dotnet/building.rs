@@ -1,6 +1,10 @@
 //! Restoring, publishing and serving the host.
 
-use std::{fs, thread::sleep, time::Duration};
+use std::{
+    fs,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use anteroom_tests::*;
 
@@ -41,20 +45,24 @@ fn is_busy(process: &str) -> bool {
 
 /// Sends the edits once the next sandbox is warm, which nothing announces.
 fn edit_warm(daemon: &Daemon, project: &Project) -> Job {
-    let mut attempts = 0..;
-    eventually("a warm build", || {
-        let is_calm = |_| {
-            sleep(Duration::from_millis(50));
-            !is_busy(&daemon.process.0.id().to_string())
-        };
-        (0..10).all(is_calm).then_some(())?;
+    let is_calm = |_| {
+        sleep(Duration::from_millis(50));
+        !is_busy(&daemon.process.0.id().to_string())
+    };
+    let attempt = |number: u32| {
+        // It warms at low priority, which on a busy machine takes longer than anything else in these tests.
+        let start = Instant::now();
+        while !(0..10).all(is_calm) {
+            assert!(start.elapsed() < 4 * PATIENCE, "the worker never came to rest");
+        }
         let job = project.job_with(on_module("Site.Notes"));
         let mut edits = edits();
         // Another tree, so that no earlier result is used.
-        edits.as_array_mut()?.push(create("src/Site.Notes/attempt.md", &attempts.next()?.to_string()));
+        edits.as_array_mut()?.push(create("src/Site.Notes/attempt.md", &number.to_string()));
         job.patch(edits).ok();
         built(&job).contains("in a warm sandbox").then_some(job)
-    })
+    };
+    (0..5).find_map(attempt).expect("no build was warm")
 }
 
 #[test]
@@ -78,7 +86,10 @@ fn a_warm_build_gives_a_cold_ones_bytes_and_the_host_runs_by_origin_and_by_path(
 
     job.patch(json!([edit("src/Site.Notes/Note.cs", "\"Something new\"", "42")])).ok();
     let summary = text(&job.finished("preview")["errorSummary"]);
-    assert!(summary.starts_with("src/Site.Notes/Note.cs:5: CS0029: ") && !summary.contains(".csproj"), "{summary}");
+    assert!(
+        summary.starts_with("src/Site.Notes/Note.cs:5: CS0029: ") && !summary.contains(".csproj"),
+        "{summary}"
+    );
     daemon.run(&["job", "discard", &job.id]).ok();
 
     // A worker's first build has no warm sandbox to take.
@@ -110,7 +121,10 @@ fn a_solution_with_no_host_is_checked_with_the_packages_that_can_be_had() {
     let (dotnet, packed) = (Dotnet::default(), Dotnet::default().with_package());
     let site = dotnet.site();
     site.git(&["rm", "-q", SOLUTION]);
-    site.commit(&[("Core.slnx", r#"<Solution><Project Path="src/Site.Core/Site.Core.csproj" /></Solution>"#)]);
+    site.commit(&[(
+        "Core.slnx",
+        r#"<Solution><Project Path="src/Site.Core/Site.Core.csproj" /></Solution>"#,
+    )]);
     let daemon = dotnet.equip(Installation::default().private_cache()).start(&["up"]);
     let job = daemon.add(&site).job();
     job.patch(json!([create("src/Site.Core/More.cs", "class More;")])).ok();

@@ -28,7 +28,13 @@ fn an_ordinary_user_makes_edits_previews_and_lands_a_module_in_chromium() {
     drop(worker);
 
     assert_eq!(site.git(&["rev-parse", "HEAD^"]), before);
-    let module = ["Pages/Guests.cshtml", "Pages/Guests.cshtml.cs", "README.md", "Site.Guests.csproj", "wwwroot/icon.png"];
+    let module = [
+        "Pages/Guests.cshtml",
+        "Pages/Guests.cshtml.cs",
+        "README.md",
+        "Site.Guests.csproj",
+        "wwwroot/icon.png",
+    ];
     let module = module.map(|file| format!("src/Site.Guests/{file}"));
     assert_eq!(landed_files(&site), [&module[..], &[HOST.into(), SOLUTION.into()]].concat());
     assert!(site.read(&module[0]).contains("Edited: "));
@@ -39,7 +45,8 @@ fn an_ordinary_user_makes_edits_previews_and_lands_a_module_in_chromium() {
 #[test]
 fn a_refresh_enters_a_new_module_in_a_host_and_solution_that_have_moved() {
     let dotnet = Dotnet::default().with_template();
-    let (site, mut daemon) = (dotnet.site(), dotnet.equip(Installation::default()).start(&["up", "--no-worker"]));
+    let (site, mut daemon) =
+        (dotnet.site(), dotnet.equip(Installation::default()).start(&["up", "--no-worker"]));
     daemon.add_site(&site);
     // Previews have tests of their own.
     let no_builds = "[recipe]\nextends = 'dotnet'\ninstall.command = []\nbuild = []\nserve = []\ncheck = ['/bin/sh', '-c', ':']";
@@ -62,22 +69,36 @@ fn a_refresh_enters_a_new_module_in_a_host_and_solution_that_have_moved() {
     let _worker = Process::start(&mut daemon.worker());
     missing.finished("scaffold");
     let failed = missing.get();
-    assert!(failed["stage"] == "failed" && text(&failed["notice"]).contains("dotnet new install"), "{failed}");
+    assert!(
+        failed["stage"] == "failed" && text(&failed["notice"]).contains("dotnet new install"),
+        "{failed}"
+    );
 
     let by_hand = ["job", "new", "Add a blog", "--module", "Site.Blog", "--template", "site-module"];
     let made = daemon.run(&[&by_hand[..], &["--option", "Readme=true"]].concat());
     assert!(made.stderr.contains("left out: src/Site.Blog/appsettings.json"), "{}", made.stderr);
     let blog = job(made.ok());
     let mut model = Client::connect(&daemon, &project.author, Transport::Http);
-    assert!(model.call("list_modules", json!({}))["templates"]["site-module"]["options"]["Title"].is_object());
+    assert!(
+        model.call("list_modules", json!({}))["templates"]["site-module"]["options"]["Title"].is_object()
+    );
     let shop = job(text(&model.call("create_job", wish("Site.Shop", "site-module"))["id"]));
     shop.author.finished(&text(&shop.get()["scaffold"]["buildId"]));
 
     let readme = text(&blog.file("src/Site.Blog/README.md").ok()["content"]);
     blog.patch(json!([update(HOST, "<Project />")])).refused(422, "policy_violation");
-    blog.patch(json!([edit("src/Site.Blog/Site.Blog.csproj", ">true<", ">false<")])).refused(422, "policy_violation");
-    let blog = blog.submit(json!([create("src/Site.Blog/Post.cs", "class Post;"), delete("src/Site.Blog/wwwroot/icon.png")]));
-    let left_out = blog.get()["scaffold"]["leftOut"].as_array().unwrap().iter().map(|it| text(&it["path"])).collect::<Vec<_>>();
+    blog.patch(json!([edit("src/Site.Blog/Site.Blog.csproj", ">true<", ">false<")]))
+        .refused(422, "policy_violation");
+    let blog = blog.submit(json!([
+        create("src/Site.Blog/Post.cs", "class Post;"),
+        delete("src/Site.Blog/wwwroot/icon.png")
+    ]));
+    let left_out = blog.get()["scaffold"]["leftOut"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| text(&it["path"]))
+        .collect::<Vec<_>>();
     assert_eq!(left_out, ["src/Site.Blog/appsettings.json", "src/Site.Blog/wwwroot/icon.png"]);
     shop.act("request-approval").ok();
     for job in [&shop, &blog] {
@@ -91,9 +112,22 @@ fn a_refresh_enters_a_new_module_in_a_host_and_solution_that_have_moved() {
     blog.finished("check");
     blog.approve().ok();
     assert_eq!(site.read("src/Site.Blog/README.md"), readme, "the template ran again");
-    assert_eq!(landed_files(&site)[2..], ["src/Site.Blog/Post.cs", "src/Site.Blog/README.md", "src/Site.Blog/Site.Blog.csproj", HOST, SOLUTION]);
+    assert_eq!(
+        landed_files(&site)[2..],
+        [
+            "src/Site.Blog/Post.cs",
+            "src/Site.Blog/README.md",
+            "src/Site.Blog/Site.Blog.csproj",
+            HOST,
+            SOLUTION
+        ]
+    );
     for file in [HOST, SOLUTION].map(|file| site.read(file)) {
-        assert_eq!(["Notes", "Shop", "Blog"].map(|name| file.matches(&format!("{name}.csproj")).count()), [1; 3], "{file}");
+        assert_eq!(
+            ["Notes", "Shop", "Blog"].map(|name| file.matches(&format!("{name}.csproj")).count()),
+            [1; 3],
+            "{file}"
+        );
     }
     let solution = site.read(SOLUTION);
     assert_eq!(solution.matches('\n').count(), solution.matches("\r\n").count());
@@ -105,7 +139,8 @@ fn the_trusted_path_writes_a_whole_module_or_nothing() {
     let dotnet = Dotnet::default().with_template();
     let (site, installation) = (dotnet.site(), dotnet.equip(Installation::default()));
     let scaffold = |name| {
-        let mut command = installation.command(&["scaffold", name, "--template", "site-module", "--config", DOTNET_CONFIG]);
+        let mut command =
+            installation.command(&["scaffold", name, "--template", "site-module", "--config", DOTNET_CONFIG]);
         Ran::of(command.current_dir(site.path.join("src/Site.Web")), "")
     };
     let status = || site.git(&["status", "--short", "--ignored"]);

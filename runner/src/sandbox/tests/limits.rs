@@ -78,7 +78,10 @@ async fn a_disk_filler_is_stopped_at_the_written_limit() {
 
 #[tokio::test]
 async fn the_workload_gets_only_its_cpus() {
-    let widen = format!("my $all = chr(255) x 8; syscall({}, 0, 8, $all); exec 'nproc'", nix::libc::SYS_sched_setaffinity);
+    let widen = format!(
+        "my $all = chr(255) x 8; syscall({}, 0, 8, $all); exec 'nproc'",
+        nix::libc::SYS_sched_setaffinity
+    );
     for (_, output) in under_each_mechanism(perl(&widen)).await {
         assert_eq!(output, "1\n");
     }
