@@ -61,6 +61,8 @@ await inChromium(
     const connected = page.waitForEvent("console", (message) => message.text().includes("[vite] connected"));
     await editor.getByLabel("Hot reload").click();
     await connected;
+    // The socket opens before the modules have loaded, and an update that comes between is lost.
+    await sees(preview(editor), "Built");
     await retitle("Framed");
     await picture(page, "embedded-editor");
 
