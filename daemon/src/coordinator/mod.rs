@@ -38,15 +38,25 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{access::audit::Subject, jobs::diffs::Export, push::Remote, turns::OpenTurn, watch::News};
 use self::{
-    access::live::Tokens, builds::leases::Leases, chores::Chores, locks::Locks, owners::Owners,
-    previews::Sites, projects::project::OpenProjects, push::Pushes, servers::Servers, turns::Turns,
-    upkeep::Upkeep, watch::Change,
+    access::live::Tokens,
+    builds::leases::Leases,
+    chores::Chores,
+    locks::Locks,
+    owners::Owners,
+    previews::Sites,
+    projects::project::OpenProjects,
+    push::{Pushes, fetches::Fetches},
+    servers::Servers,
+    turns::Turns,
+    upkeep::Upkeep,
+    watch::Change,
 };
 use crate::{artifacts::Artifacts, data::DataFolder, store::Store};
 
 pub struct Coordinator {
     pub settings: Settings,
     pub preview_links: PreviewLinks,
+    pub fetches: Fetches,
     data: DataFolder,
     origins: Origins,
     git: Git,
@@ -112,6 +122,7 @@ impl Coordinator {
             leases: Leases::default(),
             sites: Sites::default(),
             pushes: Pushes::open(&data)?,
+            fetches: Fetches::new(settings.concurrent_fetches),
             servers: Servers::default(),
             turns: Turns::default(),
             chores: Chores::default(),

@@ -53,10 +53,11 @@ async fn answer(daemon: Arc<Coordinator>, caller: Caller, request: Request) -> R
     let operation = if service == Service::UploadPack { Operation::GitFetch } else { Operation::GitPush };
     let (coordinator, who, subject) = (Arc::clone(&daemon), caller.clone(), call.subject.clone());
     let work = async move {
+        let listing = if is_discovery { Some(coordinator.fetches.place(&who.token_id).await?) } else { None };
         let remote = coordinator.remote(&who, &subject).await?;
         match service {
             _ if is_discovery => {
-                let refs = spawn_blocking(move || remote.source.advertise(service, version));
+                let refs = spawn_blocking(move || (remote.source.advertise(service, version), listing).0);
                 refs.await.context("list the refs")?.map(Body::from)
             }
             Service::UploadPack => upload_pack(&coordinator, &who, &subject, version, request).await,
@@ -82,6 +83,7 @@ async fn upload_pack(
         let detail = format!("the request's body is larger than `request_body_bytes`, which is {limit}");
         return Err(Error::new(Code::TooLarge, detail, "Fetch fewer objects at a time."));
     }
+    let place = daemon.fetches.place(&caller.token_id).await?;
     // A client can hold its body back for as long as it likes, and the mirror may have been replaced since.
     let remote = daemon.remote(caller, subject).await?;
     let mut git = Command::from(remote.source.upload_pack(version)?);
@@ -94,7 +96,7 @@ async fn upload_pack(
         .context("start git")?;
     let output = ReaderStream::with_capacity(git.stdout.take().expect("it is piped"), CHUNK_BYTES);
     Ok(Body::from_stream(output.inspect(move |_| {
-        let _lives_as_long_as_the_stream = (&git, &remote);
+        let _lives_as_long_as_the_stream = (&git, &remote, &place);
     })))
 }
 

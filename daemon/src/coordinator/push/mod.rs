@@ -1,6 +1,7 @@
 //! Git's URLs: what each serves to whom, and a push's way to the gate.
 
 mod advance;
+pub mod fetches;
 
 use std::{fs, sync::Arc};
 

@@ -1,0 +1,100 @@
+//! The default limits of a build, and artifacts, logs and proxied bodies on their way through.
+
+use std::io;
+
+use super::*;
+
+/// Echoes a POST's length, and answers a GET with the file that the build left.
+const SERVER: &str = "const fs = require('fs');
+    require('http').createServer(async (request, answer) => {
+        if (request.method == 'GET') return fs.createReadStream('out/large').pipe(answer);
+        let bytes = 0;
+        for await (const chunk of request) bytes += chunk.length;
+        answer.end(String(bytes));
+    }).listen(process.env.PORT);";
+
+struct Site {
+    project: Project,
+    worker: Process,
+    daemon: Daemon,
+    _repo: Repo,
+}
+
+impl Site {
+    fn new(serve: &[&str]) -> Self {
+        let daemon = capped();
+        let _repo = Repo::new(&[("make.js", "require('fs').mkdirSync('out')"), ("server.js", SERVER)]);
+        let recipe =
+            json!({"toolchain": "node", "build": ["node", "make.js"], "output": "out", "serve": serve});
+        let project = daemon.add_with(json!({"repo": _repo.path, "config": {"recipe": recipe}}));
+        let worker = Process::start(&mut daemon.worker());
+        daemon.admin.finished(&text(&project.json["baseBuildId"]));
+        Self { project, worker, daemon, _repo }
+    }
+
+    /// A new job whose build runs `code`, and that build once it has ended.
+    #[track_caller]
+    fn build(&self, code: &str, status: &str) -> (Job, Value) {
+        let job = self.project.job();
+        job.patch(json!([update(
+            "make.js",
+            &format!("const fs = require('fs'); fs.mkdirSync('out'); {code}")
+        )]))
+        .ok();
+        let build = job.finished("preview");
+        assert_eq!(build["status"], status, "{build}");
+        (job, build)
+    }
+
+    #[track_caller]
+    fn streams<T>(&self, work: impl FnOnce() -> T) -> T {
+        within(STREAMING, &self.daemon.process, || within(STREAMING, &self.worker, work))
+    }
+}
+
+fn sparse(bytes: usize) -> String {
+    format!("fs.writeFileSync('out/large', ''); fs.truncateSync('out/large', {bytes});")
+}
+
+fn download(tab: &Tab, path: &str) -> usize {
+    io::copy(&mut tab.client.get(tab.origin.join(path).unwrap()).send().unwrap(), &mut io::sink()).unwrap()
+        as usize
+}
+
+#[test]
+fn a_build_fails_just_past_each_limit() {
+    let site = Site::new(&[]);
+    let wait = "setTimeout(() => {}, 60e3)";
+    for (key, code) in [
+        ("artifact_bytes", sparse(256 * MIB + 1)),
+        ("artifact_files", "for (let at = 0; at <= 20000; at++) fs.writeFileSync(`out/${at}`, '')".into()),
+        ("sandbox_written_bytes", "for (let at = 0; at <= 1024; at++) fs.appendFileSync('fill', Buffer.alloc(1 << 20))".into()),
+        ("sandbox_memory_bytes", format!("globalThis.kept = Buffer.alloc(1537 << 20, 1); {wait}")),
+        ("sandbox_tasks", "require('child_process').execSync('n=0; while [ $((n += 1)) -le 512 ]; do sh -c \\'kill -STOP $$\\' & done; wait')".into()),
+    ] {
+        let (_, build) = site.streams(|| site.build(&code, "failed"));
+        names(&build["errorSummary"], &format!("limits.{key}"));
+    }
+}
+
+#[test]
+fn a_large_artifact_and_a_flood_of_log_stream() {
+    let site = Site::new(&[]);
+    let (job, _) = site.streams(|| site.build(&sparse(96 * MIB), "succeeded"));
+    assert_eq!(site.streams(|| download(&job.open(json!({})), "/large")), 96 * MIB);
+
+    let flood = "process.stdout._handle.setBlocking(true);
+        for (let at = 0; at < 1024; at++) process.stdout.write('x'.repeat(1 << 16) + '\\n');
+        console.log('the end');";
+    let log = site.streams(|| site.project.author.log(&text(&site.build(flood, "succeeded").1["id"])));
+    assert!(log.len() <= 4 * MIB, "{}", log.len());
+    ["limits.log_bytes", "the end"].iter().for_each(|part| names(&log, part));
+}
+
+#[test]
+fn an_eleventh_server_takes_the_place_of_another() {
+    let site = Site::new(&["node", "server.js"]);
+    let jobs: Vec<_> = (0..11).map(|_| site.build(&sparse(1), "succeeded").0).collect();
+    assert_eq!(site.daemon.metric("anteroom_servers"), 10.0);
+    assert_eq!(download(&jobs[0].open(json!({})), "/"), 1);
+}
