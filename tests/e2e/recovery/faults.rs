@@ -96,7 +96,9 @@ fn pushing_a_new_job() {
         let url = project.git_url();
         let pushed = round.attempt(|fault| push(&work, &url, "refs/for/main", Some(fault)).then_some(()));
 
-        // A job that got no snapshot says so.
+        // A job that got no snapshot says so, unasked.
+        let is_settled = || jobs_for(&project, &name).iter().all(|job| job.stage() != "snapshotting");
+        eventually("the job to be settled", || is_settled().then_some(()));
         let whole =
             || Vec::from_iter(jobs_for(&project, &name).into_iter().filter(|job| job.stage() != "failed"));
         if whole().is_empty() {

@@ -109,6 +109,8 @@ fn check_snapshots(records: &[Record]) {
             }
         }
         assert_eq!(job.fetch(&clone), job.head());
+        // Without a ref, each fetch would bring the mirror's whole history again.
+        clone.git(&["update-ref", "refs/heads/main", "FETCH_HEAD"]);
         for build in job.author.items(&job.route("/builds")) {
             let build = job.author.finished(&text(&build["id"]));
             assert_ne!(build["status"], "failed", "{build}");
