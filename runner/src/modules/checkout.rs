@@ -3,7 +3,7 @@
 use std::{collections::HashMap, path::Path};
 
 use anteroom_schema::{
-    Context, Digest, Folder, LeaseId, ObjectId, RepoPath, Result,
+    Code, Context, Digest, Error, Folder, LeaseId, ObjectId, RepoPath, Result,
     build::Progress,
     config::ProjectConfig,
     module::{Module, NewScaffold},
@@ -13,7 +13,10 @@ use anteroom_schema::{
 use super::{Files, Solution};
 use crate::{
     Environment,
-    build::{Engine, scaffold::scaffold_reads},
+    build::{
+        Engine,
+        scaffold::{Written, scaffold_reads},
+    },
     recipe,
     supply::{Supply, local_lease},
 };
@@ -40,6 +43,9 @@ pub struct Edit {
     pub old: Vec<u8>,
     pub new: Vec<u8>,
 }
+
+/// The checkout as it would be.
+struct Afterwards<'a>(&'a dyn Files, &'a Written);
 
 #[derive(Default)]
 struct Given {
@@ -79,9 +85,14 @@ impl Checkout<'_> {
         let engine = Engine::new(cache, environment)?;
         let build = engine.build(&given, &lease);
         let (tree, needs) = build.prepare().await?;
+        let written = build.scaffold(&tree, &needs.toolchain).await?;
+        let violations = Solution::of(&recipe, root, &Afterwards(files, &written))?.check(&module)?;
+        if let Some(violation) = violations.first() {
+            return Err(Error::new(Code::BuildsFailed, violation.to_string(), ""));
+        }
 
         let mut made = Made { module, files: Vec::new(), edits: Vec::new(), strays: Vec::new() };
-        for (path, new) in build.scaffold(&tree, &needs.toolchain).await? {
+        for (path, new) in written {
             match made.module.folder().strip(&path) {
                 Some(below) => made.files.push((below, new)),
                 None if entries.contains(&path) => made.edits.push(Edit {
@@ -93,6 +104,16 @@ impl Checkout<'_> {
             }
         }
         Ok(made)
+    }
+}
+
+impl Files for Afterwards<'_> {
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        self.1.get(path).map_or_else(|| self.0.read(path), |content| Ok(Some(content.clone())))
+    }
+
+    fn list(&self) -> Result<Vec<RepoPath>> {
+        Ok(self.0.list()?.into_iter().chain(self.1.keys().cloned()).collect())
     }
 }
 

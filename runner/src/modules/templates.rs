@@ -130,12 +130,11 @@ fn spell(option: &TemplateOption, value: &Value) -> Result<Result<String, String
             let is_value =
                 |text: &String| !text.starts_with(['-', '/', '@']) && !text.contains(char::is_control);
             let wanted = match &option.pattern {
-                Some(pattern) => format!("text that matches {pattern}"),
-                None => format!("text of letters, digits, spaces and {}", PUNCTUATION.trim()),
+                Some(pattern) => format!("text that matches `{pattern}`"),
+                None => "text of letters, digits, spaces and `.,_-+()!?`".into(),
             };
             let text = text.filter(|text| (1..=LONGEST_TEXT).contains(&text.chars().count()));
-            let wanted =
-                format!("{wanted}, of 1 to {LONGEST_TEXT} characters, that does not start with - / or @");
+            let wanted = format!("{wanted}, 1 to {LONGEST_TEXT} long, with no `-`, `/` or `@` first");
             (text.filter(is_value).filter(fits), wanted)
         }
     };

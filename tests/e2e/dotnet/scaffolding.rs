@@ -162,4 +162,10 @@ fn the_trusted_path_writes_a_whole_module_or_nothing() {
     assert_eq!(status(), format!(" M {HOST}\n{before}\n?? src/Site.Blog/"));
     scaffold("site.blog").fails("match");
     scaffold("Site.BLOG").fails("is taken");
+
+    let (template, before) = (Repo::at(dotnet.home.path().join("template")), status());
+    template
+        .write("Site.Template.csproj", template.read("Site.Template.csproj").replace(r"..\", r"..\..\..\"));
+    scaffold("Site.Shop").fails(r"..\..\..\Site.Core\Site.Core.csproj leaves the repository");
+    assert_eq!(status(), before);
 }
