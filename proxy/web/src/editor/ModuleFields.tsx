@@ -73,7 +73,11 @@ function Option({ label, option, value, set }: OptionProps) {
   if (option.type === "bool" && preset !== undefined) {
     return (
       <label className="check">
-        <input type="checkbox" checked={Boolean(value ?? preset)} onChange={(event) => set(event.target.checked)} />
+        <input
+          type="checkbox"
+          checked={Boolean(value ?? preset)}
+          onChange={(event) => set(event.target.checked)}
+        />
         {label}
       </label>
     );

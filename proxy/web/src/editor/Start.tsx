@@ -69,7 +69,13 @@ function NewJob({ projects }: { projects: string[] }) {
         send={start.mutate}
       >
         <Field label="Project">
-          <select value={project} onChange={(event) => { change({ project: event.target.value }); choose({}); }}>
+          <select
+            value={project}
+            onChange={(event) => {
+              change({ project: event.target.value });
+              choose({});
+            }}
+          >
             {projects.map((name) => (
               <option key={name}>{name}</option>
             ))}

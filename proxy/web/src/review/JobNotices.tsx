@@ -88,7 +88,7 @@ function Landed({ job }: { job: Job }) {
   const followUp = ({ requirement }: Record<string, string>) =>
     start.mutate({
       path: `/projects/${job.project}/jobs`,
-      body: { requirement, ...(job.module ? { module: job.module } : { scope: job.scope }), followUp: job.id },
+      body: { requirement, module: job.module, scope: job.module ? undefined : job.scope, followUp: job.id },
     });
   const actions = (
     <>

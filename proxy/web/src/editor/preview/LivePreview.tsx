@@ -17,7 +17,13 @@ import { useParameters } from "../../shell/navigation";
 import { requestToFix } from "../chat/agent";
 import { Logs } from "./Logs";
 
-const NAMES = { preview: "build", check: "checks", dependencies: "packages", scaffold: "module", release: "release" };
+const NAMES = {
+  preview: "build",
+  check: "checks",
+  dependencies: "packages",
+  scaffold: "module",
+  release: "release",
+};
 
 /** `fix` is given while the agent can take a message. */
 type Props = { job: Job; project: Project; fix?: (message: string) => void };
