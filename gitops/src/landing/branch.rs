@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use super::{
     Journal,
     site::{Site, busy},
-    witness::{Note, Witness},
+    witness::{Note, Witness, remove_lock},
 };
 use crate::{Target, git};
 
@@ -23,6 +23,7 @@ pub(super) struct LockedBranch {
     target: Target,
     git: Child,
     answers: BufReader<ChildStdout>,
+    held: Vec<Note>,
 }
 
 impl Updater {
@@ -31,7 +32,7 @@ impl Updater {
         command.args(["update-ref", "-m", "anteroom: land an approved change", "--no-deref", "--stdin"]);
         let mut git = command.stdin(Stdio::piped()).stderr(witness.share()?).spawn().context("start git")?;
         let answers = BufReader::new(git.stdout.take().expect("git's output is piped"));
-        Ok(Self(LockedBranch { target: site.target.clone(), git, answers }))
+        Ok(Self(LockedBranch { target: site.target.clone(), git, answers, held: Vec::new() }))
     }
 
     pub fn lock(self, site: &Site, journal: &Journal, witness: &mut Witness) -> Result<LockedBranch> {
@@ -51,7 +52,8 @@ impl Updater {
             let is_locked = said.contains_str("File exists") || said.contains_str("cannot lock references");
             return Err(if is_locked { locked("the branch") } else { git::failure(&said) });
         }
-        witness.note_all(locks.into_iter().filter_map(Note::holding))?;
+        branch.held = locks.into_iter().filter_map(Note::holding).collect();
+        witness.note_all(&branch.held)?;
         site.confirm()?;
         Ok(branch)
     }
@@ -62,6 +64,9 @@ impl LockedBranch {
         if !self.tell("commit\n", "commit: ok") {
             return Err(Error::internal("git did not confirm that it moved the branch"));
         }
+        // Of a lock that it could not remove, git only warns.
+        let mut left = self.held.iter().filter_map(Note::still_held);
+        left.try_for_each(|lock| remove_lock(&self.target, lock))?;
         self.target.sync_branch()
     }
 

@@ -68,6 +68,12 @@ impl Note {
         Some(Self::Holding { identity: identity(&lock)?, lock })
     }
 
+    /// The lock of a `Holding`, if that very file is still there.
+    pub fn still_held(&self) -> Option<&PathBuf> {
+        let Self::Holding { lock, identity: noted } = self else { return None };
+        (identity(lock) == Some(*noted)).then_some(lock)
+    }
+
     pub fn changing_files(worktree: &Worktree) -> Self {
         Self::ChangingFiles {
             index_lock: worktree.own.join("index.lock"),
@@ -135,11 +141,8 @@ impl Witness {
     pub fn remove_ref_locks(&self, target: &Target, journal: &Journal) -> Result<bool> {
         let mut own = Vec::new();
         for note in self.notes()? {
-            if let Note::Holding { lock, identity: noted } = note
-                && identity(&lock) == Some(noted)
-                && !own.contains(&lock)
-            {
-                own.push(lock);
+            if let Some(lock) = note.still_held().filter(|lock| !own.contains(*lock)) {
+                own.push(lock.clone());
             }
         }
         // A kill or a power cut may have come before the note, but only we would write this commit's id.
@@ -200,7 +203,7 @@ fn identity(lock: &Path) -> Option<Identity> {
 }
 
 /// The repository's owner can write the witness, so its notes count only for locks in that repository.
-fn remove_lock(target: &Target, lock: &Path) -> Result<()> {
+pub(super) fn remove_lock(target: &Target, lock: &Path) -> Result<()> {
     let lock = lock.canonicalize().context("find a stale lock")?;
     if lock.starts_with(target.common()) && lock.extension().is_some_and(|extension| extension == "lock") {
         fs::remove_file(lock).context("remove a stale lock")?;
