@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anteroom_schema::{
     Folder, RepoPath,
-    exception::{Exact, Exception, Exceptions, Origin},
+    exception::{Exact, Exceptions, Origin},
     violation::{Violation, ViolationCode},
 };
 
-use crate::{Change, Policy, Proposal, name::fold};
+use crate::{Change, Changes, Policy, Proposal, name::fold};
 
 const PACKAGE_FILES: [&str; 4] = ["package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock"];
 
@@ -40,12 +40,14 @@ impl Policy {
     }
 
     /// Turning grants off also ends those that were given and have not landed.
-    pub(crate) fn in_use(&self, exceptions: &Exceptions, changes: &BTreeMap<RepoPath, Change>) -> Exceptions {
-        let holds = |(path, exception): &(&RepoPath, &Exception)| {
-            (self.grants || matches!(exception.origin, Origin::Platform(_)))
-                && changes.get(path).and_then(Change::exact).as_ref() == Some(&exception.change)
+    pub(crate) fn in_use(&self, exceptions: &Exceptions, changes: &Changes) -> Exceptions {
+        let holding = |(path, change): &(RepoPath, Change)| {
+            let exception = exceptions.get(path)?;
+            let holds = (self.grants || matches!(exception.origin, Origin::Platform(_)))
+                && change.exact().as_ref() == Some(&exception.change);
+            holds.then(|| (path.clone(), exception.clone()))
         };
-        exceptions.iter().filter(holds).map(|(path, exception)| (path.clone(), exception.clone())).collect()
+        changes.iter().filter_map(holding).collect()
     }
 
     /// What an author can do about a protected or unlisted path. `otherwise` is a task for the operator.

@@ -1,6 +1,6 @@
 //! The one check that every change passes. It fails closed and gives every reason at once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use anteroom_schema::{
     Folder, ObjectId, RepoPath,
@@ -11,23 +11,18 @@ use anteroom_schema::{
     },
 };
 
-use crate::{Change, Entry, Kind, LeftOut, Policy, Proposal};
+use crate::{Change, Changes, Entry, Kind, Policy, Proposal, listing::Listing};
 
 /// Proof that a tree passed the gate. Nothing else can make one, and storing a snapshot takes one.
 #[derive(Debug)]
 pub struct Admitted {
     tree: ObjectId,
-    changes: BTreeMap<RepoPath, Change>,
     exceptions: Exceptions,
 }
 
 impl Admitted {
     pub fn tree(&self) -> &ObjectId {
         &self.tree
-    }
-
-    pub fn changes(&self) -> &BTreeMap<RepoPath, Change> {
-        &self.changes
     }
 
     /// Those of the proposal's that the tree still uses.
@@ -44,28 +39,30 @@ impl Policy {
         for old in changes.values().filter(|change| change.new.is_none()).flat_map(|change| &change.old) {
             *removed.entry(old).or_default() += 1;
         }
-        let mut violations = Vec::from_iter(self.too_many_files(changes.len()));
-        for (path, change) in &changes {
-            let unreachable = self.unreachable(path, change.old.is_none().then_some(left_out));
+        let mut violations = Vec::from_iter(self.too_many_files(changes.count()));
+        for (path, change) in changes.iter() {
+            let listing = self.listing(path, change.old.is_none().then_some(left_out));
             // A file moves to one place. Any further one is a copy.
             let source = change.new.as_ref().and_then(|new| removed.get_mut(new)).filter(|left| **left > 0);
             let moved = source.map(|left| *left -= 1).is_some();
-            let reasons = match unreachable {
-                Some(violation) => vec![violation],
-                None => self.path_rules(path, scope, exceptions.get(path).map(|it| &it.origin)),
-            };
-            violations.extend(reasons);
+            violations.extend(self.path_rules(
+                path,
+                listing,
+                scope,
+                exceptions.get(path).map(|it| &it.origin),
+            ));
             violations.extend(self.entry_rules(path, change, moved));
         }
+        violations.sort_by(|one, other| one.path.cmp(&other.path));
         violations.extend(siblings.into_iter().flat_map(|siblings| siblings.clashes));
         violations.extend(self.tree_too_large(base_bytes, &changes));
-        if violations.is_empty() { Ok(Admitted { tree, changes, exceptions }) } else { Err(violations) }
+        if violations.is_empty() { Ok(Admitted { tree, exceptions }) } else { Err(violations) }
     }
 
     /// The gate and the structure rules, which a snapshot may break for a while but a review may not.
     pub fn validate(&self, proposal: Proposal<'_>) -> Result<Admitted, Vec<Violation>> {
         let mut violations = Vec::new();
-        for (path, change) in &proposal.changes {
+        for (path, change) in proposal.changes.iter() {
             if let Some(line) = change.findings.conflict_marker_line {
                 let message = format!(
                     "line {line} is a conflict marker; resolve the conflict, or indent the line if it is meant"
@@ -76,38 +73,10 @@ impl Policy {
                 violations.push(Violation::new(path, Structure, "the recipe needs this file; put it back"));
             }
         }
+        violations.sort_by(|one, other| one.path.cmp(&other.path));
         match self.admit(proposal) {
             Ok(admitted) if violations.is_empty() => Ok(admitted),
             verdict => Err(verdict.err().into_iter().flatten().chain(violations).collect()),
-        }
-    }
-
-    /// Why no file can ever be at `path`. It may be asked before any tree is built.
-    ///
-    /// A hidden name gets one answer whether or not the target has such a file, and a collision never says
-    /// with what. `left_out` is `None` for a file that the base shows.
-    pub fn unreachable(&self, path: &RepoPath, left_out: Option<&LeftOut>) -> Option<Violation> {
-        let limits = self.limits();
-        let too_long = |unit: &str, key: &str, limit: u64| {
-            let start: String = path.to_string().chars().take(2 * limits.path_bytes as usize).collect();
-            let message = format!("the path has more than {limit} {unit} (limits.{key}); shorten it");
-            Some(Violation::new(start, PathTooLong, message))
-        };
-        if path.as_bytes().len() as u64 > limits.path_bytes {
-            too_long("bytes", "path_bytes", limits.path_bytes)
-        } else if path.components().count() as u64 > limits.path_levels {
-            too_long("levels", "path_levels", limits.path_levels)
-        } else if path.components().any(|name| name.len() > 255) {
-            Some(Violation::new(path, PathTooLong, "no file system takes a name over 255 bytes; shorten it"))
-        } else if self.listing(path).hidden {
-            let message = "files with such a name are hidden (policy.hidden), so no job can write one; \
-                           choose another name, or ask the operator to make this change";
-            Some(Violation::new(path, Hidden, message))
-        } else if left_out.is_some_and(|left_out| left_out.collides_with(path)) {
-            let message = "the path collides with something that jobs cannot see; choose another";
-            Some(Violation::new(path, Collision, message))
-        } else {
-            None
         }
     }
 
@@ -121,7 +90,16 @@ impl Policy {
         })
     }
 
-    fn path_rules(&self, path: &RepoPath, scope: &Folder, exception: Option<&Origin>) -> Vec<Violation> {
+    fn path_rules(
+        &self,
+        path: &RepoPath,
+        listing: Listing,
+        scope: &Folder,
+        exception: Option<&Origin>,
+    ) -> Vec<Violation> {
+        if let Some(unreachable) = listing.unreachable {
+            return vec![*unreachable];
+        }
         let mut violations = Vec::new();
         if !scope.contains(path) && !matches!(exception, Some(Origin::Platform(_))) {
             let message = format!(
@@ -133,7 +111,6 @@ impl Policy {
         if exception.is_some() {
             return violations;
         }
-        let listing = self.listing(path);
         if listing.protected {
             let message = format!(
                 "the file is protected (policy.protected), as files that decide dependencies or run unasked \
@@ -185,7 +162,7 @@ impl Policy {
         violations
     }
 
-    fn tree_too_large(&self, base_bytes: u64, changes: &BTreeMap<RepoPath, Change>) -> Option<Violation> {
+    fn tree_too_large(&self, base_bytes: u64, changes: &Changes) -> Option<Violation> {
         let added: u64 = changes.values().map(|change| change.findings.new_bytes).sum();
         let removed: u64 = changes.values().map(|change| change.findings.old_bytes).sum();
         let limit = self.limits().tree_bytes;

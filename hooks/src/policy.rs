@@ -10,6 +10,7 @@ use quick_cache::sync::Cache;
 
 use crate::{
     content::holds_private_key,
+    listing::Listing,
     name::{fold, levels},
     patterns::{Patterns, escape},
 };
@@ -26,19 +27,11 @@ pub struct Policy {
     writable_folders: Patterns,
     hiding_digest: Digest,
     /// Each patch brings all of its job's paths before the gate again.
-    listings: Cache<RepoPath, Listing>,
+    pub(crate) listings: Cache<RepoPath, Listing>,
     pub(crate) root: Folder,
     pub(crate) required: Vec<RepoPath>,
     pub(crate) grants: bool,
     limits: Limits,
-}
-
-/// Which lists a path is on.
-#[derive(Clone, Copy)]
-pub(crate) struct Listing {
-    pub hidden: bool,
-    pub protected: bool,
-    pub writable: bool,
 }
 
 impl Policy {
@@ -108,15 +101,6 @@ impl Policy {
                 .hidden
                 .last_match(&fold(file.as_bytes()), false)
                 .is_some_and(|found| found.negated && names_a_place(found.pattern))
-    }
-
-    pub(crate) fn listing(&self, file: &RepoPath) -> Listing {
-        self.listings.get(file).unwrap_or_else(|| {
-            let (hidden, protected) = (self.hides_name(file), self.protects(file));
-            let listing = Listing { hidden, protected, writable: self.writable(file) == Some(true) };
-            self.listings.insert(file.clone(), listing);
-            listing
-        })
     }
 
     pub(crate) fn protects(&self, file: &RepoPath) -> bool {

@@ -1,6 +1,6 @@
 //! What the gate is shown: how a tree differs from its base. It never sees patch text.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anteroom_schema::{
     Folder, ObjectId, RepoPath,
@@ -13,7 +13,7 @@ pub struct Proposal<'a> {
     /// The resulting tree.
     pub tree: ObjectId,
     pub scope: &'a Folder,
-    pub changes: BTreeMap<RepoPath, Change>,
+    pub changes: Changes,
     pub exceptions: &'a Exceptions,
     /// One for each folder that gains a name.
     pub siblings: Vec<Siblings>,
@@ -21,6 +21,23 @@ pub struct Proposal<'a> {
     pub left_out: &'a LeftOut,
     /// The size of the base's files together.
     pub base_bytes: u64,
+}
+
+/// Each changed path once, in groups that one proposal can share with the next.
+pub struct Changes(pub Vec<Arc<[(RepoPath, Change)]>>);
+
+impl Changes {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &(RepoPath, Change)> {
+        self.0.iter().flat_map(|group| group.iter())
+    }
+
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Change> {
+        self.iter().map(|(_, change)| change)
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().map(|group| group.len()).sum()
+    }
 }
 
 #[derive(Clone, Debug)]

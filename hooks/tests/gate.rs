@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use anteroom_hooks::{Change, Entry, Findings, Kind, LeftOut, Policy, Proposal, Siblings, is_binary};
+use anteroom_hooks::{
+    Change, Changes, Entry, Findings, Kind, LeftOut, Policy, Proposal, Siblings, is_binary,
+};
 use anteroom_schema::{
     Code, Digest, Folder, RepoPath,
     config::ProjectConfig,
@@ -79,7 +81,7 @@ impl Case {
         let proposal = Proposal {
             tree,
             scope: &scope,
-            changes,
+            changes: Changes(vec![changes.into_iter().collect()]),
             exceptions: &exceptions,
             siblings,
             left_out: &left_out,

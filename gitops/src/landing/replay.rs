@@ -87,7 +87,9 @@ fn admitted_changes(snapshot: &Snapshot, policy: &Policy, scope: &Folder, now: &
     let judge = |base| {
         Ok::<_, Error>(policy.validate(snapshot.proposal(&objects, tree, scope, &*mirror.record(base)?)?))
     };
-    if judge(base)??.changes().is_empty() {
+    judge(base)??;
+    let changes = objects.changes(oid(&base.tree), tree)?;
+    if changes.is_empty() {
         return Err(Error::new(Code::EmptyChange, "the snapshot changes nothing", "Discard the job."));
     }
     if now != base {
@@ -100,7 +102,7 @@ fn admitted_changes(snapshot: &Snapshot, policy: &Policy, scope: &Folder, now: &
             return Err(target_changed(&format!("has changed, and now refuses {violation}")));
         }
     }
-    objects.changes(oid(&base.tree), tree)
+    Ok(changes)
 }
 
 /// What a commit before the last one holds stays in the target's history, so it passes today's gate too.

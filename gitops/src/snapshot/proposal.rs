@@ -1,12 +1,9 @@
 //! Lays a tree before the gate, folder by folder. The gate judges a job's whole change each time, but a patch
 //! leaves most of its folders as they were, and those are not read again.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, LazyLock},
-};
+use std::sync::{Arc, LazyLock};
 
-use anteroom_hooks::{Admitted, Change, Entry, Kind, Policy, Proposal, Siblings};
+use anteroom_hooks::{Admitted, Change, Changes, Entry, Kind, Policy, Proposal, Siblings};
 use anteroom_schema::{Folder, RepoPath, Result, violation::Violation};
 use bstr::{BString, ByteVec};
 use gix::objs::tree::EntryKind;
@@ -23,9 +20,8 @@ use crate::{
 type Key = (BString, Oid, Oid);
 
 /// What changes in one folder, without looking into those below it.
-#[derive(Default)]
 struct Level {
-    files: Vec<(RepoPath, Change)>,
+    files: Arc<[(RepoPath, Change)]>,
     folders: Vec<Key>,
     siblings: Option<Siblings>,
     bad_paths: Vec<Violation>,
@@ -71,24 +67,23 @@ impl Snapshot {
         let mut levels = vec![level(&(BString::default(), oid(&self.base.tree), tree))?];
         let (mut changes, mut siblings, mut bad_paths) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(next) = levels.pop() {
-            changes.extend_from_slice(&next.files);
+            changes.push(Arc::clone(&next.files));
             siblings.extend(next.siblings.clone());
             bad_paths.extend_from_slice(&next.bad_paths);
-            // The first comes off next, which leaves little to sort.
-            for folder in next.folders.iter().rev() {
+            for folder in &next.folders {
                 levels.push(level(folder)?);
             }
         }
         if !bad_paths.is_empty() {
             return Err(bad_paths.into());
         }
-        let (changes, exceptions) = (BTreeMap::from_iter(changes), &*self.exceptions);
+        let (changes, exceptions) = (Changes(changes), &*self.exceptions);
         let (left_out, base_bytes) = (record.left_out(), record.bytes);
         Ok(Proposal { tree: object_id(tree), scope, changes, exceptions, siblings, left_out, base_bytes })
     }
 
     fn level(&self, objects: &Objects, (prefix, old, new): &Key) -> Result<Level> {
-        let mut level = Level { siblings: siblings(objects, prefix, *old, *new)?, ..Level::default() };
+        let (mut files, mut folders, mut bad_paths) = (Vec::new(), Vec::new(), Vec::new());
         for (name, Difference { old, new }) in objects.compare(*old, *new, &|_| false)? {
             let mut path = prefix.clone();
             path.push_str(name);
@@ -98,18 +93,23 @@ impl Snapshot {
                     self.job.mirror.findings(objects, Difference { old: old_file, new: new_file })?;
                 let change = Change { old: old_file.map(entry), new: new_file.map(entry), findings };
                 match RepoPath::from_bytes(path.clone()) {
-                    Ok(path) => level.files.push((path, change)),
-                    Err(bad) => level.bad_paths.push(bad.at(&path)),
+                    Ok(path) => files.push((path, change)),
+                    Err(bad) => bad_paths.push(bad.at(&path)),
                 }
             }
             let folder = |side: Option<Node>| side.filter(|node| node.mode.is_tree()).map(|node| node.id);
             if folder(old) != folder(new) {
                 let [old, new] = [old, new].map(|side| folder(side).unwrap_or(objects.empty_tree()));
                 path.push(b'/');
-                level.folders.push((path, old, new));
+                folders.push((path, old, new));
             }
         }
-        Ok(level)
+        Ok(Level {
+            files: files.into(),
+            folders,
+            siblings: siblings(objects, prefix, *old, *new)?,
+            bad_paths,
+        })
     }
 }
 
