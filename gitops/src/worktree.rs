@@ -32,7 +32,10 @@ pub fn clone(git: &Git, url: &str, token: &str, folder: &Path) -> Result<ObjectI
     let info = folder.join(".git/info");
     let written = fs::create_dir_all(&info).and_then(|()| fs::write(info.join("attributes"), ATTRIBUTES));
     written.context("set the worktree's attributes")?;
-    git::run(git.command(folder)?.args(["read-tree", "--reset", "-u", "HEAD"]), b"")?;
+    git::run(
+        git.command(folder)?.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", "HEAD"]),
+        b"",
+    )?;
     let head = git::run(git.command(folder)?.args(["rev-parse", "HEAD"]), b"")?;
     let unreadable = |_| Error::new(Code::Unavailable, "the clone has no snapshot", "Try again.");
     head.trim().to_str_lossy().parse().map_err(unreadable)

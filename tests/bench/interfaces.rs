@@ -78,13 +78,13 @@ pub fn search_by_tool(daemon: &Daemon) -> Rounds {
     )
 }
 
-/// With each file's size, type and SHA-256, of which git gives the first alone.
+/// Each file is listed with its SHA-256, so the peer reads each file too.
 pub fn list(daemon: &Daemon) -> Rounds {
     let fetch = |job: &Job, _| {
         let route = job.route(&format!("/snapshots/{}", job.head()));
         job.author.request(Method::GET, &route).send().unwrap().error_for_status().unwrap().bytes().unwrap();
     };
-    reading(daemon, fetch, |_| "ls-tree -r --long HEAD".into())
+    reading(daemon, fetch, |_| "archive HEAD".into())
 }
 
 pub fn check_out(daemon: &Daemon) -> Rounds {
@@ -94,7 +94,7 @@ pub fn check_out(daemon: &Daemon) -> Rounds {
         let [ours, theirs] =
             ["ours", "theirs"].map(|side| format!("{}/{side}-{round}", worktrees.path().display()));
         let ours = time(|| daemon.run(&["job", "checkout", &job.id, &ours]).ok());
-        (ours, time(|| repo.git(&["worktree", "add", "-q", &theirs])))
+        (ours, time(|| repo.git(&["clone", "-q", "--no-local", ".", &theirs])))
     })
 }
 

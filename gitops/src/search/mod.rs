@@ -68,7 +68,7 @@ impl Snapshot {
             }
             let content = objects.read(node.id, Kind::Blob)?;
             spent += content.len();
-            if is_binary(&path, &content) {
+            if !pattern.may_be_in(&content)? || is_binary(&path, &content) {
                 continue;
             }
             let first = first_line.filter(|_| first_path.as_ref() == Some(&path)).unwrap_or(1);

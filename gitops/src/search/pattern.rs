@@ -4,10 +4,10 @@
 use anteroom_schema::{Code, Error, RepoPath, Result, api::Search};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use regex_automata::{
-    Input,
+    Input, MatchKind,
     hybrid::dfa::{Cache, DFA},
     nfa::thompson::{self, WhichCaptures},
-    util::syntax,
+    util::{prefilter::Prefilter, syntax},
 };
 
 use crate::git;
@@ -19,6 +19,7 @@ const MOST_MEMORY: usize = 1 << 20;
 pub(super) struct Pattern {
     automaton: DFA,
     cache: Cache,
+    is_regex: bool,
     glob: Option<Gitignore>,
 }
 
@@ -39,10 +40,14 @@ impl Pattern {
             thompson::Config::new().nfa_size_limit(Some(MOST_MEMORY)).which_captures(WhichCaptures::None);
         let states = thompson::Compiler::new().configure(small.utf8(false)).build_from_hir(&expression);
         let bounded = DFA::config().cache_capacity(2 * MOST_MEMORY).minimum_cache_clear_count(Some(0));
+        // Plain text is skipped to. An author could make an expression's prefixes slower than the DFA.
+        let start =
+            (!search.regex).then(|| Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &expression));
+        let bounded = bounded.prefilter(start.flatten());
         let automaton = DFA::builder().configure(bounded).build_from_nfa(states.map_err(too_costly)?);
         let automaton = automaton.map_err(too_costly)?;
         let glob = search.glob.as_deref().filter(|glob| !glob.is_empty()).map(glob).transpose()?;
-        Ok(Self { cache: automaton.create_cache(), automaton, glob })
+        Ok(Self { cache: automaton.create_cache(), automaton, is_regex: search.regex, glob })
     }
 
     pub fn covers(&self, file: &RepoPath) -> bool {
@@ -50,6 +55,11 @@ impl Pattern {
             let matched = !glob.matched_path_or_any_parents(git::on_disk(file), false).is_none();
             matched != (glob.num_whitelists() > 0)
         })
+    }
+
+    /// Plain text is in a line only if it is in the file. An expression may speak of a line's ends.
+    pub fn may_be_in(&mut self, content: &[u8]) -> Result<bool> {
+        Ok(self.is_regex || self.find_end(content)?.is_some())
     }
 
     /// Where the first match ends.
