@@ -15,6 +15,8 @@ use sqlx::{
 use super::failure::{is_outage, within};
 
 const DURABLE_SQLITE: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+/// In KiB. Each commit empties a reader's cache, so a larger one would only hold memory.
+const SMALL_CACHE: &str = "PRAGMA cache_size = -256";
 
 /// The server ends a silent session, which frees the lock of a daemon that vanished. It cancels a slow statement
 /// before the daemon would take the silence for an outage.
@@ -113,7 +115,13 @@ impl Database {
 
     pub(super) fn readers(&self) -> AnyPool {
         let pool = AnyPoolOptions::new().test_before_acquire(false);
-        pool.max_connections(if self.is_shared() { 8 } else { 4 }).connect_lazy_with(self.options.clone())
+        let pool = match self.is_shared() {
+            true => pool.max_connections(8),
+            false => pool.max_connections(4).after_connect(|connection, _| {
+                Box::pin(async move { connection.execute(SMALL_CACHE).await.map(drop) })
+            }),
+        };
+        pool.connect_lazy_with(self.options.clone())
     }
 
     /// How long a server may take to answer. The daemon gives up well before the server gives its lock away.

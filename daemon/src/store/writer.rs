@@ -24,6 +24,8 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// How long a commit in doubt keeps its caller waiting, who would remove the files that a saved row may name.
 const DOUBT: Duration = Duration::from_secs(60);
+/// The most commits that share a transaction.
+const TOGETHER: usize = 64;
 
 type Request = (Vec<Statement>, oneshot::Sender<Result<()>>);
 
@@ -71,13 +73,14 @@ impl Writer {
 
 impl Session {
     async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Request>) {
+        let mut waiting = Vec::new();
         while !self.lost.is_cancelled() {
             tokio::select! {
                 biased;
-                request = queue.recv() => {
-                    let Some((statements, answer)) = request else { return };
-                    let _ = answer.send(self.commit(statements).await);
-                }
+                count = queue.recv_many(&mut waiting, TOGETHER) => match count {
+                    0 => return,
+                    _ => self.commit_all(std::mem::take(&mut waiting)).await,
+                },
                 () = tokio::time::sleep(HEARTBEAT), if self.patience.is_some() => {
                     // A mere ping would not restart the server's idle timer.
                     if let Err(cause) = self.execute("SELECT 1").await {
@@ -85,6 +88,23 @@ impl Session {
                     }
                 }
             }
+        }
+    }
+
+    /// Commits that waited share one sync. If that is rolled back, each is tried alone, so none fails for another.
+    async fn commit_all(&mut self, requests: Vec<Request>) {
+        let mut shared = None;
+        if requests.len() > 1 {
+            let outcome =
+                self.commit(requests.iter().flat_map(|(statements, _)| statements.clone()).collect()).await;
+            shared = (outcome.is_ok() || self.lost.is_cancelled()).then_some(outcome);
+        }
+        for (statements, answer) in requests {
+            let _ = answer.send(match &shared {
+                Some(outcome) => outcome.clone(),
+                None if self.lost.is_cancelled() => Err(Error::database_away()),
+                None => self.commit(statements).await,
+            });
         }
     }
 
