@@ -13,7 +13,9 @@ mod traffic;
 
 pub use self::{
     admin::{LoggedIn, Login, Provider, REQUEST_LOG, Readiness, Sessions, health_routes, serve_admin},
-    gateway::{Backend, Content, PreviewLinks, PreviewLog, Previews, Server, Site, serve_previews},
+    gateway::{
+        Backend, Connection, Content, PreviewLinks, PreviewLog, Previews, Server, Site, serve_previews,
+    },
     origins::Origins,
     refusal::{problem, text_problem},
     standby::serve_standby,

@@ -56,6 +56,8 @@ where
 {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    // Most answers are small, and copying one into a buffer costs less than `writev` does.
+    http.writev(false);
     let (traffic, refusals) = (Traffic::governing(), Arc::new(Semaphore::new(REFUSALS)));
     let connections = TaskTracker::new();
 

@@ -30,8 +30,9 @@ use anteroom_schema::{
 };
 use axum::{
     Extension, Router,
+    body::Bytes,
     extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
-    http::{Method, Uri},
+    http::{Method, Uri, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{any, get},
@@ -101,7 +102,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
         .split_for_parts();
     let router = router
         .method_not_allowed_fallback(wrong_method)
-        .layer(Extension(Arc::new(finish(description))))
+        .layer(Extension(finish(description)))
         .layer(Extension(model.map(Arc::new)));
     Router::new()
         .nest(PREFIX, router)
@@ -180,19 +181,21 @@ impl IntoResponse for Refusal {
 
 /// This description
 #[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
-async fn get_openapi(
-    Extension(description): Extension<Arc<openapi::OpenApi>>,
-) -> axum::Json<Arc<openapi::OpenApi>> {
-    axum::Json(description)
+async fn get_openapi(Extension(Described(json)): Extension<Described>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], json)
 }
 
-fn finish(mut description: openapi::OpenApi) -> openapi::OpenApi {
+/// As JSON it takes a small part of the memory that its parts do.
+#[derive(Clone)]
+struct Described(Bytes);
+
+fn finish(mut description: openapi::OpenApi) -> Described {
     // A file's path spans segments. The router spells that `{*path}`; OpenAPI has no spelling for it.
     let paths = std::mem::take(&mut description.paths.paths);
     description.paths.paths = paths.into_iter().map(|(path, item)| (path.replace("{*", "{"), item)).collect();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
-    description
+    Described(serde_json::to_vec(&description).expect("its keys are strings").into())
 }
 
 const SEE_ROUTES: &str = "`GET /api/v1/openapi.json` lists every route.";

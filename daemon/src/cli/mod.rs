@@ -37,6 +37,7 @@ use std::{
 use anteroom_gitops::Git;
 use anteroom_schema::{Code, Context as _, Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use self::output::Output;
 use crate::{
@@ -137,7 +138,12 @@ struct Context {
 pub fn run() -> ExitCode {
     let Arguments { data, json, command } = Arguments::parse();
     let context = Context { data, output: Output { json } };
-    let runtime = tokio::runtime::Runtime::new().context("start the runtime");
+    // A worker mostly relays one connection, which a second thread would only pass back and forth.
+    let mut runtime = match command {
+        Command::Worker(_) | Command::Hook(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    let runtime = runtime.enable_all().build().context("start the runtime");
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(command.run(&context));
         // A read of standard input may never return.

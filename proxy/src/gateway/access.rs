@@ -13,7 +13,7 @@ use axum::{
 };
 
 use super::{
-    Gateway, Previews, Site,
+    Gateway, Site,
     links::{ENTRANCE, now},
     query,
 };
@@ -43,7 +43,7 @@ pub struct Visit {
 #[derive(Default)]
 pub struct Openings(Mutex<HashMap<String, HashMap<TokenId, Timestamp>>>);
 
-impl<P: Previews> Gateway<P> {
+impl Gateway {
     pub(super) async fn admit(&self, request: &Parts) -> Result<Admission> {
         match self.links.origins.previews_by_path() {
             true => self.admit_by_path(request).await,
@@ -52,7 +52,7 @@ impl<P: Previews> Gateway<P> {
     }
 
     /// Ends once the visitor may no longer see the site, for what outlasts a request: a stream or a socket.
-    pub(super) fn access_ends(&self, visit: &Visit) -> impl Future<Output = ()> + Send + use<P> {
+    pub(super) fn access_ends(&self, visit: &Visit) -> impl Future<Output = ()> + Send + use<> {
         let (previews, label, holder) =
             (Arc::clone(&self.previews), visit.label.clone(), visit.holder.clone());
         async move {

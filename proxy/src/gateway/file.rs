@@ -21,7 +21,7 @@ use crate::{
 
 /// `path` is the request's, less the preview's base.
 pub async fn serve(
-    previews: &impl Previews,
+    previews: &dyn Previews,
     artifact: &Artifact,
     request: &Parts,
     path: &str,
@@ -47,7 +47,7 @@ pub async fn serve(
 
 /// Conditions and ranges apply only when `status` is 200.
 async fn answer(
-    previews: &impl Previews,
+    previews: &dyn Previews,
     request: &Parts,
     (path, file): Found<'_>,
     status: StatusCode,

@@ -17,6 +17,7 @@ use axum::{
     http::{HeaderName, Request, request::Parts},
     response::Response,
 };
+use futures_util::future::BoxFuture;
 use hyper::{body::Incoming, service::service_fn};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -29,17 +30,27 @@ use self::{
 pub use self::{
     forward::Backend,
     links::PreviewLinks,
-    site::{Content, PreviewLog, Previews, Server, Site},
+    site::{Connection, Content, PreviewLog, Previews, Server, Site},
 };
 use crate::{refusal::refuse, server};
 
 /// Serves previews until `shutdown`.
-pub async fn serve_previews(
+pub fn serve_previews(
     listener: TcpListener,
     previews: Arc<impl Previews>,
     links: PreviewLinks,
     shutdown: CancellationToken,
-) {
+) -> BoxFuture<'static, ()> {
+    serve(listener, previews, links, shutdown)
+}
+
+/// Boxed here, so that all of it is compiled in this crate.
+fn serve(
+    listener: TcpListener,
+    previews: Arc<dyn Previews>,
+    links: PreviewLinks,
+    shutdown: CancellationToken,
+) -> BoxFuture<'static, ()> {
     let gateway = Arc::new(Gateway {
         clients: Clients::new(Arc::clone(&previews)),
         protection: Protection::new(&links.origins),
@@ -49,20 +60,21 @@ pub async fn serve_previews(
     });
     let service = service_fn(move |request| {
         let gateway = Arc::clone(&gateway);
-        async move { Ok::<_, Infallible>(gateway.answer(request).await) }
+        // Each layer around it would hold a copy of this large future.
+        Box::pin(async move { Ok::<_, Infallible>(gateway.answer(request).await) })
     });
-    server::serve(listener, service, shutdown).await;
+    Box::pin(server::serve(listener, service, shutdown))
 }
 
-struct Gateway<P> {
-    previews: Arc<P>,
+struct Gateway {
+    previews: Arc<dyn Previews>,
     links: PreviewLinks,
     openings: Openings,
     protection: Protection,
-    clients: Clients<P>,
+    clients: Clients,
 }
 
-impl<P: Previews> Gateway<P> {
+impl Gateway {
     async fn answer(&self, request: Request<Incoming>) -> Response {
         let (mut request, body) = request.into_parts();
         let (answer, visit) = match self.admit(&request).await {

@@ -25,7 +25,7 @@ enum Report {
     Error(String),
 }
 
-pub async fn take(previews: &impl Previews, site: &Site, body: Incoming) -> Result<Response> {
+pub async fn take(previews: &dyn Previews, site: &Site, body: Incoming) -> Result<Response> {
     let refused =
         |code, detail: &str| Error::new(code, detail, "This path is the gateway's own; use another.");
     let log = site.log.as_ref().ok_or_else(|| refused(Code::NotFound, "a release keeps no log"))?;

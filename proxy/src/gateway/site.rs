@@ -6,28 +6,29 @@ use anteroom_schema::{
     BuildId, JobId, MirrorId, Result, TokenId,
     artifact::{Artifact, ArtifactFile},
 };
+use async_trait::async_trait;
 use axum::body::Body;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Backend;
 
-/// What the gateway serves.
-pub trait Previews: Send + Sync + 'static {
-    type Connection: AsyncRead + AsyncWrite + Send + Unpin + 'static;
+/// One stream to a server.
+pub trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
 
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
+
+/// What the gateway serves. It is used as an object, so that the gateway is compiled in this crate, for speed.
+#[async_trait]
+pub trait Previews: Send + Sync + 'static {
     /// The site at `label`, if it is public or `holder`, a token or a share, may still see it. Every request
     /// asks, so that the end of a job, a token or a share takes effect at once.
-    fn site(
-        &self,
-        label: &str,
-        holder: Option<&TokenId>,
-    ) -> impl Future<Output = Result<Option<Arc<Site>>>> + Send;
+    async fn site(&self, label: &str, holder: Option<&TokenId>) -> Result<Option<Arc<Site>>>;
 
     /// `range` lies inside the file and is not empty.
-    fn read(&self, file: &ArtifactFile, range: Range<u64>) -> impl Future<Output = Result<Body>> + Send;
+    async fn read(&self, file: &ArtifactFile, range: Range<u64>) -> Result<Body>;
 
     /// Starts the server if need be. `no_preview` says that it has crashed, and ends with its log.
-    fn connect(&self, server: &Server) -> impl Future<Output = Result<Self::Connection>> + Send;
+    async fn connect(&self, server: &Server) -> Result<Box<dyn Connection>>;
 
     /// `text` is bounded, and untrusted.
     fn note(&self, log: &PreviewLog, text: String);

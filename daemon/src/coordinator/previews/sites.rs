@@ -10,13 +10,14 @@ use std::{
     time::Duration,
 };
 
-use anteroom_proxy::{Backend, Content, PreviewLog, Previews, Server, Site};
+use anteroom_proxy::{Backend, Connection, Content, PreviewLog, Previews, Server, Site};
 use anteroom_schema::{Result, TokenId, access::Role, artifact::ArtifactFile, config::ProjectConfig};
+use async_trait::async_trait;
 use axum::body::Body;
 use quick_cache::sync::Cache;
 
 use crate::{
-    coordinator::{Coordinator, blocking, not_found, servers::Connection},
+    coordinator::{Coordinator, blocking, not_found},
     store::{BuildRow, JobRow, ReleaseRow, ShareRow},
 };
 
@@ -39,9 +40,8 @@ enum Audience {
     Anyone,
 }
 
+#[async_trait]
 impl Previews for Coordinator {
-    type Connection = Connection;
-
     async fn site(&self, label: &str, holder: Option<&TokenId>) -> Result<Option<Arc<Site>>> {
         let generation = self.sites.generation.load(Ordering::SeqCst);
         let showing = match self.sites.known.get(label) {
@@ -67,15 +67,16 @@ impl Previews for Coordinator {
         self.artifacts.read(file, range).await
     }
 
-    async fn connect(&self, server: &Server) -> Result<Connection> {
-        match server {
+    async fn connect(&self, server: &Server) -> Result<Box<dyn Connection>> {
+        let connection = match server {
             Server::Build(id) => {
                 self.connect_server(&self.store.build(id).await?.ok_or_else(|| not_found("build", id))?).await
             }
             Server::Dev(id) => {
                 self.connect_dev(&self.store.job(id).await?.ok_or_else(|| not_found("job", id))?).await
             }
-        }
+        };
+        Ok(Box::new(connection?))
     }
 
     fn note(&self, log: &PreviewLog, text: String) {

@@ -16,7 +16,7 @@ use std::{
 use anteroom_schema::{BuildId, Code, Error, JobId, LeaseId, ProjectName, Result};
 use tokio::{sync::Notify, time::Instant};
 
-pub use self::connection::Connection;
+use self::connection::Connection;
 pub(super) use self::lending::Lent;
 use self::{
     log::PreviewLogs,

@@ -19,13 +19,12 @@ use hyper::body::Incoming;
 use hyper_util::{
     client::legacy::{
         self,
-        connect::{Connected, Connection},
+        connect::{self, Connected},
     },
     rt::{TokioExecutor, TokioIo, TokioTimer},
 };
-use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Previews, Server};
+use crate::{Connection, Previews, Server};
 
 /// Under the two seconds for which the least patient common server keeps an idle connection.
 const KEEP_IDLE: Duration = Duration::from_millis(1500);
@@ -34,16 +33,16 @@ const MOST_IDLE: usize = 64;
 const CRASH_PAUSES_MS: [u64; 5] = [10, 40, 200, 750, 2000];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Clients<P> {
-    previews: Arc<P>,
-    servers: legacy::Client<Connector<P>, Body>,
+pub struct Clients {
+    previews: Arc<dyn Previews>,
+    servers: legacy::Client<Connector, Body>,
     plain_backends: LazyLock<Result<reqwest::Client>>,
     /// Apart, as it needs the machine's certificates.
     tls_backends: LazyLock<Result<reqwest::Client>>,
 }
 
-impl<P: Previews> Clients<P> {
-    pub fn new(previews: Arc<P>) -> Self {
+impl Clients {
+    pub fn new(previews: Arc<dyn Previews>) -> Self {
         let mut servers = legacy::Client::builder(TokioExecutor::new());
         servers.pool_timer(TokioTimer::new()).pool_idle_timeout(KEEP_IDLE).pool_max_idle_per_host(MOST_IDLE);
         Self {
@@ -120,16 +119,11 @@ fn backends(builder: reqwest::ClientBuilder) -> Result<reqwest::Client> {
 }
 
 /// The pool knows a server by a host name, which this turns back into a connection to its sandbox.
-struct Connector<P>(Arc<P>);
+#[derive(Clone)]
+struct Connector(Arc<dyn Previews>);
 
-impl<P> Clone for Connector<P> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl<P: Previews> tower_service::Service<Uri> for Connector<P> {
-    type Response = TokioIo<Box<dyn Stream>>;
+impl tower_service::Service<Uri> for Connector {
+    type Response = TokioIo<Box<dyn Connection>>;
     type Error = Error;
     type Future = BoxFuture<'static, Result<Self::Response>>;
 
@@ -144,16 +138,12 @@ impl<P: Previews> tower_service::Service<Uri> for Connector<P> {
                 (job, "dev") => Server::Dev(job.parse()?),
                 (build, _) => Server::Build(build.parse()?),
             };
-            Ok(TokioIo::new(Box::new(previews.connect(&server).await?) as Box<dyn Stream>))
+            Ok(TokioIo::new(previews.connect(&server).await?))
         })
     }
 }
 
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-impl Connection for Box<dyn Stream> {
+impl connect::Connection for Box<dyn Connection> {
     fn connected(&self) -> Connected {
         Connected::new()
     }

@@ -16,10 +16,10 @@ use hyper::{body::Incoming, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
 
 pub use self::{backend::Backend, clients::Clients};
-use super::{Gateway, Previews, Server, access::Visit, links::is_partitioned, query};
+use super::{Gateway, Server, access::Visit, links::is_partitioned, query};
 use crate::{refusal::text_problem, server::header};
 
-impl<P: Previews> Gateway<P> {
+impl Gateway {
     pub(super) async fn to_server(
         &self,
         visit: &Visit,
