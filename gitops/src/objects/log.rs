@@ -3,7 +3,7 @@
 //!
 //! A record is its body's length (8 bytes), the body's CRC-32 (4), and the body: the object's id, then its loose
 //! form. Numbers are little-endian. The log ends before the first record that is not whole, which a crash may
-//! leave and the next append replaces.
+//! leave. The next append moves that tail to a file of its own, as a failing disk could cut the log short too.
 
 use std::{
     collections::HashMap,
@@ -79,6 +79,7 @@ impl Log {
         }
         // No reader may index a record that is then taken back.
         log.file.lock().context(STORE)?;
+        log.set_tail_aside(end, &path)?;
         log.write_at(end, objects).inspect_err(|_| drop(log.file.set_len(end)))
     }
 
@@ -135,14 +136,22 @@ impl Log {
         Ok(())
     }
 
+    fn set_tail_aside(&self, end: u64, path: &Path) -> Result<()> {
+        let length = self.file.metadata().context(STORE)?.len();
+        if length > end {
+            let tail = self.read(&(end..length)).context(STORE)?;
+            let name = format!("from-{end}-{:08x}", crc32fast::hash(&tail));
+            durable::write(&path.with_added_extension(name), &tail)?;
+            self.file.set_len(end).context(STORE)?;
+        }
+        Ok(())
+    }
+
     fn write_at(
         &self,
         mut end: u64,
         objects: impl Iterator<Item = Result<(Oid, Kind, impl AsRef<[u8]>)>>,
     ) -> Result<()> {
-        if self.file.metadata().context(STORE)?.len() > end {
-            self.file.set_len(end).context(STORE)?;
-        }
         let mut records = Vec::new();
         for object in objects {
             let (id, kind, data) = object?;
@@ -209,6 +218,7 @@ mod tests {
                 left.resize(length, 0);
                 fs::create_dir(&folder).and_then(|()| fs::write(folder.join(FILE), left)).unwrap();
                 append(&folder, "next");
+                assert_eq!(fs::read_dir(&folder).unwrap().count(), 1 + usize::from(length > first.len()));
                 let log = Log::open(&folder, Hash::Sha1).unwrap().unwrap();
                 let found = ["kept", "torn", "next"].map(|text| log.find(id(text), Kind::Blob).unwrap());
                 assert_eq!(found, [Some("kept".into()), None, Some("next".into())], "{cut} of {length}");
