@@ -56,6 +56,9 @@ pub struct Journal {
     /// `None` if the branch has no commit.
     pub old: Option<ObjectId>,
     pub new: ObjectId,
+    /// How many of the commits up to `new` are the landing's own, beside that one.
+    #[serde(default)]
+    pub earlier: usize,
     /// For a pull request: the new branch that gets the commit in place of the target's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
@@ -101,7 +104,7 @@ impl Landing {
             let id = replay.objects.add_commit(commit)?;
             drafts.write(id, Kind::Commit, &replay.objects.read(id, Kind::Commit)?).map(|()| id)
         })?;
-        let journal = Journal { old: replay.tip.filter(|_| branch.is_none()), new, branch };
+        let journal = Journal { old: replay.tip.filter(|_| branch.is_none()), new, earlier: replay.steps.len() - 1, branch };
         Ok(Self { target: target.clone(), site, changes: replay.changes, drafts, journal })
     }
 

@@ -108,7 +108,8 @@ fn is_stored(target: &Target, journal: &Journal) -> Result<bool> {
     let objects = target.database()?.objects();
     let check = || -> Result<()> {
         let mut commit = Some(oid(&journal.new));
-        while let Some(id) = commit.filter(|_| commit != journal.old.as_ref().map(oid)) {
+        for _ in 0..=journal.earlier {
+            let Some(id) = commit else { break };
             commit = objects.parent_of(id)?;
             let changes = objects.changes(objects.tree_of(commit)?, objects.tree_of(Some(id))?)?;
             changes

@@ -14,6 +14,8 @@ const NOTE: Note = Note { summary: "Carried", author: "author", time: TIME };
 #[test]
 fn a_pull_request_on_a_local_target_only_makes_its_branch() {
     let fixture = Fixture::new();
+    // Recovery has no business with the history, where this name would be refused.
+    fixture.sh(r"echo >'a\b'; save; rm 'a\b'; save");
     let before = fixture.sh(&format!("echo mine >src/a.ts; {STATE}"));
     let mut job = fixture.job("").with(&change());
     job.options.pull_request = true;
@@ -23,7 +25,7 @@ fn a_pull_request_on_a_local_target_only_makes_its_branch() {
     assert_eq!((branch.as_str(), landed.pull_request_url), ("anteroom/abababababababab", None));
     assert_eq!(
         fixture.sh(&format!("git diff --name-only main {branch}; git rev-list --count {branch}")),
-        "src/a.ts\nsrc/b.ts\nsrc/new/n.ts\n2"
+        "src/a.ts\nsrc/b.ts\nsrc/new/n.ts\n4"
     );
     assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
     assert_eq!(job.prepare("Another").unwrap().commit().unwrap_err().code, Code::AlreadyExists);
