@@ -58,7 +58,9 @@ pub const TOML_TYPE: &str = "application/toml";
 pub const PREFIX: &str = "/api/v1";
 
 type Daemon = State<Arc<Coordinator>>;
-type Route = UtoipaMethodRouter<Arc<Coordinator>>;
+type Handler = UtoipaMethodRouter<Arc<Coordinator>>;
+/// Each handler comes with a copy of every schema that it uses. Made all at once, they would take megabytes.
+type Route = fn() -> Handler;
 type Answer<T> = Result<T, Refusal>;
 
 #[derive(OpenApi)]
@@ -71,7 +73,7 @@ type Answer<T> = Result<T, Refusal>;
 struct Description;
 
 macro_rules! handlers {
-    ($($handler:path),* $(,)?) => { vec![$(utoipa_axum::routes!($handler)),*] };
+    ($($handler:path),* $(,)?) => { vec![$((|| utoipa_axum::routes!($handler)) as Route),*] };
 }
 use handlers;
 
@@ -98,7 +100,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
     let (router, description) = handlers
         .into_iter()
         .flatten()
-        .fold(empty, |router, handler| router.routes(guarded(handler, &coordinator)))
+        .fold(empty, |router, route| router.routes(guarded(route(), &coordinator)))
         .split_for_parts();
     let router = router
         .method_not_allowed_fallback(wrong_method)
@@ -114,7 +116,7 @@ pub fn router(coordinator: Arc<Coordinator>, model: Option<Model>) -> Router {
 }
 
 /// Puts a handler behind its row of the table, and writes that row into its description.
-fn guarded((schemas, mut paths, handler): Route, coordinator: &Arc<Coordinator>) -> Route {
+fn guarded((schemas, mut paths, handler): Handler, coordinator: &Arc<Coordinator>) -> Handler {
     let described = paths
         .paths
         .values_mut()
