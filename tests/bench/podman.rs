@@ -7,13 +7,13 @@ use tempfile::TempDir;
 
 const IMAGE: &str = "bench";
 
-/// Each program with its libraries, then npm, and the certificates that it needs.
+/// Each program with its libraries, one more that Vite loads, then npm, and the certificates that it needs.
 const PACK: &str = r#"
     npm=$(realpath "$(command -v npm)")
     mkdir -p app usr/local/bin && ln -s "$npm" usr/local/bin/npm && cp "$(command -v node)" usr/local/bin
     for program in /bin/sh /bin/cp /usr/bin/env "$(command -v node)"; do
         echo "$program"; ldd "$program" | grep -o '/[^ ]*'
-    done | sort -u | xargs cp -rL --parents -t . "${npm%/bin/*}" /etc/ssl/certs/ca-certificates.crt
+    done | sed 'p; s|/libc\.so\.6$|/librt.so.1|' | sort -u | xargs cp -rL --parents -t . "${npm%/bin/*}" /etc/ssl/certs/ca-certificates.crt
     tar -cf - ."#;
 
 pub struct Podman(TempDir);

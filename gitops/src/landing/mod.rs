@@ -104,7 +104,12 @@ impl Landing {
             let id = replay.objects.add_commit(commit)?;
             drafts.write(id, Kind::Commit, &replay.objects.read(id, Kind::Commit)?).map(|()| id)
         })?;
-        let journal = Journal { old: replay.tip.filter(|_| branch.is_none()), new, earlier: replay.steps.len() - 1, branch };
+        let journal = Journal {
+            old: replay.tip.filter(|_| branch.is_none()),
+            new,
+            earlier: replay.steps.len() - 1,
+            branch,
+        };
         Ok(Self { target: target.clone(), site, changes: replay.changes, drafts, journal })
     }
 
