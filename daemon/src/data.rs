@@ -159,19 +159,28 @@ impl DataFolder {
         write().map(drop).context("write the daemon's address")
     }
 
+    /// Tells local commands that a daemon is there, though not active. A folder that is still to be made has none.
+    pub fn stand_by(&self) -> Option<Lock> {
+        let file = File::options().read(true).append(true).create(true).open(self.0.join("standby.lock")).ok()?;
+        file.try_lock_shared().is_ok().then_some(Lock { _file: file })
+    }
+
     /// `None` unless a daemon holds the folder: a dead one's port may be anybody's by now.
     pub fn contact(&self) -> Result<Option<Contact>> {
         let read = || -> std::io::Result<_> {
             let free = File::open(self.0.join("daemon.lock"))?.try_lock_shared().is_ok();
             if free { Ok(None) } else { fs::read(self.contact_file()).map(Some) }
         };
-        match read() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => read
-                .map_err(|error| self.unusable(error))?
-                .map(|json| parse::json("daemon.json", &json))
-                .transpose(),
+        let json = match read() {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => read.map_err(|error| self.unusable(error))?,
+        };
+        let standby = || File::options().append(true).open(self.0.join("standby.lock"));
+        if json.is_none() && standby().is_ok_and(|file| file.try_lock().is_err()) {
+            let hint = "Its log says why, and it goes on by itself.";
+            return Err(Error::new(Code::Unavailable, "the daemon waits for its database", hint));
         }
+        json.map(|json| parse::json("daemon.json", &json)).transpose()
     }
 
     fn nearest(&self) -> &Path {

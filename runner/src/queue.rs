@@ -12,6 +12,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 /// The build queue, as one worker sees it. A call on a lease that this worker does not hold, or no longer
 /// holds, fails with `lease_lost`.
 pub trait Queue: Send + Sync + 'static {
+    /// Says that the worker lives, and gives the milliseconds within which it must say so again. One that never
+    /// calls this is watched through its leases alone.
+    fn ping(&self) -> impl Future<Output = Result<u64>> + Send;
+
+    /// From now on this worker is lent no build: each `lease` fails, and so does one that waits.
+    fn drain(&self) -> impl Future<Output = Result<()>> + Send;
+
     /// Waits for the next build of a kind. Each kind has its own slots, so that checks never crowd out a preview.
     fn lease(&self, kind: BuildKind) -> impl Future<Output = Result<Lease>> + Send;
 

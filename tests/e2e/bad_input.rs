@@ -158,7 +158,8 @@ fn a_daemon_that_cannot_start_creates_nothing() {
 
 #[test]
 fn a_second_daemon_on_one_data_folder_is_refused() {
-    let daemon = Daemon::without_worker();
+    // On PostgreSQL it stands by.
+    let daemon = Installation::default().embedded().start(&["up", "--no-worker"]);
     let same_port = daemon.url.trim_start_matches("http://");
     for listen in ["127.0.0.1:0", same_port] {
         daemon.run(&["up", "--listen", listen, "--preview-listen", "127.0.0.1:0"]).fails("already running");

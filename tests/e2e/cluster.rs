@@ -1,9 +1,12 @@
 //! Several machines: PostgreSQL, S3, a standby and far workers, and what happens when one of them is lost.
 
 mod database;
+mod draining;
+mod leases;
 mod namespace;
 mod settings;
 mod standby;
+mod store;
 
 use std::fs;
 

@@ -118,7 +118,8 @@ fn difference(then: &Value, now: &Value) -> Option<String> {
 
 #[test]
 fn a_data_folder_of_format_1_opens_whole() {
-    let installation = Installation::default();
+    // Format 1 had only SQLite.
+    let installation = Installation::default().embedded();
     let recorded = Recorded::unpack(1, &installation);
     let mut daemon = installation.start(&["up", "--no-worker"]);
     recorded.assert_same_answers(&daemon);

@@ -137,7 +137,9 @@ fn promise_8_a_full_disk_is_an_error_and_loses_nothing() {
     let mount = r#"[ "$2" != up ] || exec unshare -Urm sh -c 'mount -t tmpfs -o size=16m disk "$ANTEROOM_DATA" && exec "$@"' - "$@"
         exec nsenter -t "$(cat pid)" -U -m --preserve-credentials "$@""#;
     let script = format!(r#"[ "$2" != up ] || echo $$ > pid; {mount}"#);
+    // On PostgreSQL most of these writes would not need this disk.
     let daemon = Installation::default()
+        .embedded()
         .settings("")
         .wrapped(&["sh", "-c", &script, "-"])
         .start(&["up", "--no-worker"]);

@@ -162,7 +162,7 @@ impl Installation {
         (process, text(&ready["url"]), text(&ready["loginUrl"]), text(&ready["previewAddr"]))
     }
 
-    fn log_file(&self) -> File {
+    pub fn log_file(&self) -> File {
         File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap()
     }
 }

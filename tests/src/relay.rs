@@ -78,9 +78,10 @@ impl Relay {
         self.set(None);
     }
 
-    /// Lets `text` through `times` times, and cuts before the server can answer the last.
+    /// Mends a cut, lets `text` through `times` times, and cuts before the server can answer the last.
     pub fn cut_after(&self, text: &'static str, times: usize) {
-        self.shared.0.lock().unwrap().fuse = Some((text, times));
+        let mut state = self.shared.0.lock().unwrap();
+        (state.fault, state.fuse) = (None, Some((text, times)));
     }
 
     fn set(&self, fault: Option<Fault>) {

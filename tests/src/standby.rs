@@ -14,14 +14,10 @@ impl Installation {
     pub fn standby(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Standby {
         let [address] = free_ports().map(|port| format!("127.0.0.1:{port}"));
         let mut up = self.command(&["up", "--listen", &address, "--preview-listen", "127.0.0.1:0"]);
-        let process = Process::start(adjust(up.stdout(Stdio::null()).stderr(self.log_writer())));
+        let process = Process::start(adjust(up.stdout(Stdio::null()).stderr(self.log_file())));
         let url = format!("http://{address}");
         await_status(&url, "/healthz", 200);
         Standby { url, process }
-    }
-
-    pub fn log_writer(&self) -> std::fs::File {
-        std::fs::File::options().append(true).open(self.folder.path().join("log")).unwrap()
     }
 
     /// Waits until the log holds `part` so many times.

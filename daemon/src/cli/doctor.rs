@@ -4,7 +4,7 @@ use anteroom_runner::worker;
 use anteroom_schema::{Code, Error, Result, access::Caller};
 use serde::Serialize;
 
-use super::{Context, variable};
+use super::{Context, storage, variable};
 
 #[derive(Serialize)]
 struct Finding {
@@ -26,6 +26,7 @@ pub(super) async fn run(context: &Context) -> Result<()> {
         ("daemon".into(), daemon(context).await),
         ("sandbox".into(), sandbox.map(|(protections, _)| protections.to_string())),
     ];
+    results.extend(storage::diagnose(context).await);
     let builds = worker::diagnose(&super::worker::environment()).await;
     results.extend(builds.into_iter().map(|finding| (finding.subject, finding.result)));
 

@@ -2,7 +2,7 @@
 
 mod serve;
 mod signals;
-pub mod standby;
+mod standby;
 
 use std::path::{Path, PathBuf};
 

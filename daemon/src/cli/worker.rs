@@ -7,7 +7,7 @@ use anteroom_schema::{Context as _, Result};
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, log, storage, up::stop_on_signal};
+use super::{Context, log, storage, up::Signals};
 use crate::data::{Contact, DataFolder};
 
 #[derive(Args)]
@@ -47,7 +47,7 @@ impl Worker {
         log::start()?;
         let Contact { url, token } = context.contact()?;
         let (cache, allowance) = self.cache.settle(context)?;
-        let stop = stop_on_signal()?;
+        let Signals { drain, stop } = Signals::listen()?;
         if self.supervised {
             let stop = stop.clone();
             std::thread::spawn(move || {
@@ -55,7 +55,7 @@ impl Worker {
                 stop.cancel();
             });
         }
-        worker::run(worker::Options { url, token, cache, allowance, environment: environment(), stop }).await
+        worker::run(worker::Options { url, token, cache, allowance, environment: environment(), is_remote: !self.supervised, drain, stop }).await
     }
 }
 

@@ -10,7 +10,7 @@ use sqlx::{
     sqlite::SqliteConnectOptions,
 };
 
-use super::MIGRATIONS;
+use super::{MIGRATIONS, failure::{failure, is_outage}};
 
 pub const FORMAT: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;
 pub(super) const READ_FORMAT: &str = "SELECT MAX(version) FROM _sqlx_migrations";
@@ -20,8 +20,23 @@ pub(super) async fn migrate(connection: &mut AnyConnection, to: i64) -> Result<(
     let migrations = MIGRATIONS.iter().filter(|(version, ..)| *version <= to).map(|&(version, name, sql)| {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
     });
-    match Migrator::with_migrations(migrations.collect()).set_locking(false).run(connection).await {
+    let mut migrator = Migrator::with_migrations(migrations.collect());
+    migrator.set_locking(false);
+    let run = async {
+        if connection.backend_name() != "PostgreSQL" {
+            return migrator.run(connection).await;
+        }
+        // An index on a year's rows may take longer than any statement of a running daemon should.
+        let mut transaction = connection.begin().await?;
+        sqlx::raw_sql("SET LOCAL statement_timeout = 0").execute(&mut *transaction).await?;
+        migrator.run(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    };
+    match run.await {
         Err(MigrateError::VersionMissing(format)) => Err(too_new("the database", format)),
+        Err(MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _)) if is_outage(&cause) => {
+            Err(failure(cause))
+        }
         result => result.context("migrate the database"),
     }
 }

@@ -40,6 +40,8 @@ type Stream = Compat<yamux::Stream>;
 
 #[derive(Serialize, Deserialize)]
 pub enum Call {
+    Ping,
+    Drain,
     Lease(BuildKind),
     Renew(LeaseId),
     Ended(LeaseId),

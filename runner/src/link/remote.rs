@@ -79,6 +79,14 @@ impl Remote {
 }
 
 impl Queue for Remote {
+    async fn ping(&self) -> Result<u64> {
+        self.call(Call::Ping).await
+    }
+
+    async fn drain(&self) -> Result<()> {
+        self.call(Call::Drain).await
+    }
+
     async fn lease(&self, kind: BuildKind) -> Result<Lease> {
         self.call(Call::Lease(kind)).await
     }

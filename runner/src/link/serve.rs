@@ -32,6 +32,8 @@ pub async fn serve(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, que
 
 async fn answer(stream: &mut Stream, queue: &impl Queue) -> Result<()> {
     match read_call(stream).await? {
+        Call::Ping => send(stream, &queue.ping().await).await,
+        Call::Drain => send(stream, &queue.drain().await).await,
         Call::Lease(kind) => send_when_ready(stream, queue.lease(kind)).await,
         Call::Ended(lease) => {
             while_wanted(stream, queue.ended(&lease)).await;

@@ -50,6 +50,12 @@ impl Echo {
 }
 
 impl Queue for Echo {
+    async fn ping(&self) -> Result<u64> {
+        Ok(1)
+    }
+    async fn drain(&self) -> Result<()> {
+        Ok(())
+    }
     async fn lease(&self, _: BuildKind) -> Result<Lease> {
         self.wait().await
     }

@@ -35,12 +35,16 @@ pub struct Options {
     pub allowance: Allowance,
     /// Finds the toolchain and the package registry.
     pub environment: Environment,
+    /// Whether a network may lie between it and the daemon, so that each must watch for the other's silence.
+    pub is_remote: bool,
+    /// Cancelled when it is to finish its builds and then stop.
+    pub drain: CancellationToken,
     pub stop: CancellationToken,
 }
 
-/// Works until `stop`. It fails only where trying again cannot help.
+/// Works until `stop`, or until it has drained. It fails only where trying again cannot help.
 pub async fn run(options: Options) -> Result<()> {
-    let Options { url, token, cache, allowance, environment, stop } = options;
+    let Options { url, token, cache, allowance, environment, is_remote, drain, stop } = options;
     let route = Url::parse(&format!("{}{}", url.trim_end_matches('/'), link::ROUTE));
     let route = route.ok().filter(|route| matches!(route.scheme(), "http" | "https")).ok_or_else(|| {
         let hint = "Give it as `anteroom up` prints it, such as http://127.0.0.1:7420.";
@@ -48,10 +52,7 @@ pub async fn run(options: Options) -> Result<()> {
     })?;
     raise_open_files()?;
     let engine = Arc::new(Engine::new(&cache, environment)?.within(allowance));
-    match stop.run_until_cancelled(stay_connected(&engine, &route, &token)).await {
-        Some(refusal) => Err(refusal),
-        None => Ok(()),
-    }
+    stop.run_until_cancelled(stay_connected(&engine, &route, &token, is_remote, &drain)).await.unwrap_or(Ok(()))
 }
 
 /// Each connection takes a descriptor, and the usual soft limit is 1,024. Gives the new limit.
@@ -61,22 +62,30 @@ pub fn raise_open_files() -> Result<u64> {
         .context("raise the limit on open files")
 }
 
-async fn stay_connected(engine: &Arc<Engine>, route: &Url, token: &str) -> Error {
+async fn stay_connected(
+    engine: &Arc<Engine>,
+    route: &Url,
+    token: &str,
+    is_remote: bool,
+    drain: &CancellationToken,
+) -> Result<()> {
     let mut pause = FIRST_PAUSE;
-    loop {
-        let reason = match dial(route, token).await {
+    while let Some(dialled) = drain.run_until_cancelled(dial(route, token)).await {
+        let worked = match dialled {
             Ok(io) => {
                 tracing::info!("the worker is connected");
                 pause = FIRST_PAUSE;
-                work(engine, io).await
+                work(engine, io, is_remote, drain).await
             }
-            Err(refusal) if refusal.code == Code::Unauthenticated => return refusal,
-            Err(reason) => reason,
+            Err(refusal) if refusal.code == Code::Unauthenticated => return Err(refusal),
+            Err(reason) => Err(reason),
         };
+        let Err(reason) = worked else { break };
         tracing::warn!("{reason}; dialling again in {pause:?}");
-        sleep(pause).await;
+        drain.run_until_cancelled(sleep(pause)).await;
         pause = LONGEST_PAUSE.min(2 * pause);
     }
+    Ok(())
 }
 
 async fn dial(route: &Url, token: &str) -> Result<Upgraded> {
@@ -95,36 +104,57 @@ async fn dial(route: &Url, token: &str) -> Result<Upgraded> {
             let hint = "Make one with `anteroom token create --role worker`, and set ANTEROOM_TOKEN to it.";
             Err(Error::new(Code::Unauthenticated, "the daemon does not take this token as a worker's", hint))
         }
-        status => Err(format!("it answered {status}")).context("join the daemon"),
+        status => {
+            let problem = tokio::time::timeout(HANDSHAKE, answer.json::<Error>()).await.ok().and_then(Result::ok);
+            let why = problem.map(|error| format!(": {error}. {}", error.hint.trim_end_matches('.')));
+            Err(format!("it answered {status}{}", why.unwrap_or_default())).context("join the daemon")
+        }
     }
 }
 
-/// Returns why the connection ended. Its builds and servers end with it.
-async fn work(engine: &Arc<Engine>, io: Upgraded) -> Error {
+/// Returns when it has drained, or with why the connection ended. Its builds and servers end with it.
+async fn work(engine: &Arc<Engine>, io: Upgraded, is_remote: bool, drain: &CancellationToken) -> Result<()> {
     let (queue, connection) = Remote::over(io);
     let (queue, cores) = (&queue, available_parallelism().map_or(1, usize::from));
     let builds = |kind, slots| {
-        lane(slots, move || queue.lease(kind), |lease| hold_build(engine.clone(), queue.clone(), lease))
+        let hold = |lease| hold_build(engine.clone(), queue.clone(), lease);
+        lane(slots, move || queue.lease(kind), hold, drain)
     };
-    let hold_server = |lease| hold_server(engine.clone(), queue.clone(), lease);
+    // The daemon ends the waits for a build. Were they dropped here, one that it had just lent would be lost.
+    let announce = async {
+        drain.cancelled().await;
+        if queue.drain().await.is_ok() {
+            tracing::info!("draining: the worker stops when its builds have finished");
+        }
+    };
+    let drained = async {
+        tokio::join!(
+            announce,
+            // More previews than a small machine has cores, since some only wait for an install.
+            builds(BuildKind::Preview, cores.clamp(4, 16)),
+builds(BuildKind::Check, (cores / 2).clamp(2, 8)),
+builds(BuildKind::Dependencies, 2),
+builds(BuildKind::Scaffold, 2),
+builds(BuildKind::Release, 2),
+        )
+    };
+    // A build whose preview is a server needs one to finish, so these go on to the end.
+    let (hold_server, never) = (|lease| hold_server(engine.clone(), queue.clone(), lease), CancellationToken::new());
     tokio::select! {
-        reason = connection => reason,
-        // More previews than a small machine has cores, since some only wait for an install.
-        never = builds(BuildKind::Preview, cores.clamp(4, 16)) => match never {},
-        never = builds(BuildKind::Check, (cores / 2).clamp(2, 8)) => match never {},
-        never = builds(BuildKind::Dependencies, 2) => match never {},
-        never = builds(BuildKind::Scaffold, 2) => match never {},
-        never = builds(BuildKind::Release, 2) => match never {},
-        never = lane(serve::SLOTS, || queue.lease_server(), hold_server) => match never {},
+        reason = connection => Err(reason),
+        silence = keep_in_touch(queue), if is_remote => Err(silence),
+        _ = drained => Ok(()),
+        () = lane(serve::SLOTS, || queue.lease_server(), hold_server, &never) => Ok(()),
     }
 }
 
+/// Holds up to `slots` leases at once. Returns when it is refused one after `drain`, and the rest have ended.
 async fn lane<Leased, Next, Hold>(
     slots: usize,
     next: impl Fn() -> Next,
     hold: impl Fn(Leased) -> Hold,
-) -> Infallible
-where
+    drain: &CancellationToken,
+) where
     Next: Future<Output = Result<Leased>>,
     Hold: Future<Output = ()> + Send + 'static,
 {
@@ -136,6 +166,7 @@ where
         }
         match next().await {
             Ok(lease) => drop(held.spawn(hold(lease))),
+            Err(_) if drain.is_cancelled() => break,
             // The daemon's trouble with one lease is no reason to give up the others.
             Err(error) => {
                 tracing::warn!("could not take a lease: {error}");
@@ -143,6 +174,18 @@ where
             }
         }
     }
+    while held.join_next().await.is_some() {}
+}
+
+/// Behind a proxy, TCP cannot tell that the daemon is gone. This also keeps the proxy from ending an idle connection.
+async fn keep_in_touch(queue: &Remote) -> Error {
+    let mut term = HANDSHAKE;
+    while let Ok(answer) = tokio::time::timeout(term, queue.ping()).await {
+        term = answer.map_or(term, Duration::from_millis);
+        sleep(KEEPALIVE.min(term / 4)).await;
+    }
+    let detail = format!("the daemon has been silent for {term:?}");
+    Error::new(Code::Unavailable, detail, "Check the network between this worker and the daemon.")
 }
 
 async fn hold_build(engine: Arc<Engine>, queue: Remote, lease: Lease) {

@@ -33,11 +33,15 @@ fn without_its_database_a_daemon_says_so_touches_no_git_data_and_comes_back() {
     let refusal = job.patch(json!([update("page.txt", "refused")]));
     assert_eq!(refusal.header("retry-after"), "2");
     assert_eq!(refusal.refused(503, "storage_unavailable")["detail"], "the daemon cannot reach its database");
+    daemon.run(&["job", "list"]).fails("waits for its database");
     await_status(&daemon.url, "/healthz", 200);
     await_status(&daemon.url, "/readyz", 503);
     eventually("the build's sandbox to end", || paced_process(&job).is_none().then_some(()));
     assert_eq!(git_data(), before);
 
+    // It comes back, and goes again before the daemon has read anything.
+    relay.cut_after("_sqlx_migrations", 1);
+    daemon.await_log("stepping down", 2);
     relay.mend();
     await_status(&daemon.url, "/readyz", 200);
     assert_eq!(build(&job, &running)["status"], "expired");

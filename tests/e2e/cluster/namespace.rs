@@ -57,7 +57,7 @@ fn a_worker_in_another_network_namespace_builds_and_serves_through_tls() {
         .arg("worker")
         .env("ANTEROOM_URL", public_url)
         .env("ANTEROOM_TOKEN", daemon.token("worker", None).token);
-    let distrustful = Process::start(worker.stderr(daemon.log_writer()));
+    let distrustful = Process::start(worker.stderr(daemon.log_file()));
     daemon.await_log("invalid peer certificate", 1);
     drop(distrustful);
     let _worker = Process::start(worker.env("SSL_CERT_FILE", folder.join("certificate")));

@@ -14,7 +14,7 @@ use anteroom_schema::{
 use clap::Args;
 use futures_util::future::OptionFuture;
 use serde::Serialize;
-use tokio::{net::TcpListener, sync::watch, time::timeout};
+use tokio::{net::TcpListener, sync::watch, time::{sleep, timeout}};
 use tokio_util::task::TaskTracker;
 
 use super::{
@@ -116,11 +116,15 @@ impl Daemon {
             return Ok(());
         };
         refusal.send_replace(standby::not_active());
-        let store = Store::open(database.clone(), claim).await?;
-        let lost = store.lost().clone();
 
         let announced = last.is_some_and(|last| last.announced);
         let mut restart = Restart { admin: admin_address, previews: preview_address, announced };
+        let is_lost = |error: &Error| database.is_shared() && *error == Error::database_away();
+        let store = match Store::open(database.clone(), claim).await {
+            Err(error) if is_lost(&error) => return restart.step_down().map(drop),
+            opened => opened?,
+        };
+        let lost = store.lost().clone();
         let (parts, mut started) = (TaskTracker::new(), None);
         let active = async {
             storage::check_halves(&database, &store, &data).await?;
@@ -171,6 +175,11 @@ impl Daemon {
         };
         let result = lost.run_until_cancelled(active).await;
 
+        // A read of the recovery's may meet an outage before the next heartbeat does.
+        if matches!(&result, Some(Err(error)) if is_lost(error)) {
+            sleep(standby::LAST_WORDS).await;
+            lost.cancel();
+        }
         let was_asked_to_stop = drain.is_cancelled();
         stop.cancel();
         parts.close();

@@ -4,7 +4,7 @@
 use std::{
     convert::Infallible,
     env,
-    fs::{self, File},
+    fs,
     net::SocketAddr,
     os::{fd::AsFd, unix::process::CommandExt},
     process::Command,
@@ -34,7 +34,6 @@ pub const LAST_WORDS: Duration = Duration::from_millis(500);
 /// Longer than its heartbeat and its last words. It matters where the folder's lock does not reach across machines.
 const HANDOVER: Duration = Duration::from_secs(2);
 const RESTART: &str = "ANTEROOM_RESTART";
-const WAITING: &str = "standby.lock";
 
 /// What a daemon that steps down passes on to its next self.
 #[derive(Serialize, Deserialize)]
@@ -75,19 +74,12 @@ pub async fn take_over(
                 Code::StorageUnavailable => tracing::error!("standing by: {cause}"),
                 _ => tracing::info!("standing by: {cause}"),
             }
-            let file = File::options().read(true).append(true).create(true).open(data.path().join(WAITING));
-            _waiting = file.ok().filter(|file| file.try_lock_shared().is_ok());
+            _waiting = data.stand_by();
         }
         refusal.send_replace(answer);
         logged = Some(cause);
         sleep(RETRY).await;
     }
-}
-
-/// Whether a daemon on this folder waits to become the active one.
-pub fn is_waiting(data: &DataFolder) -> bool {
-    let file = File::options().append(true).open(data.path().join(WAITING));
-    file.is_ok_and(|file| file.try_lock().is_err())
 }
 
 pub fn not_active() -> Error {

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     coordinator::{
-        Coordinator, blocking, builds::queue::Worker, locks::Locks, monitoring, projects::project::Project,
+        Coordinator, blocking, builds::{outage::Outage, queue::Worker}, locks::Locks, monitoring, projects::project::Project,
         random, watch::Change,
     },
     store::{BuildRow, Commit},
@@ -32,6 +32,7 @@ pub(in crate::coordinator) struct Leases {
     turns: Locks<BuildKind>,
     /// Whose build of each kind was leased last.
     last_owners: Mutex<HashMap<BuildKind, String>>,
+    pub(super) outage: Outage,
 }
 
 /// A running build, as the daemon keeps it in memory.
@@ -67,13 +68,20 @@ impl Coordinator {
         kind: BuildKind,
     ) -> Result<Lease> {
         loop {
+            let allowed = async {
+                self.outlast_outage(kind).await;
+                if self.under_way.is_closed() {
+                    std::future::pending().await
+                }
+            };
+            worker.draining.run_until_cancelled(allowed).await.ok_or_else(draining)?;
             let woken = self.leases.wake.notified();
             // Taking a build is a transition, which must finish even if the worker hangs up.
-            let (coordinator, worker) = (Arc::clone(self), worker.clone());
-            let taking = self.work.spawn(async move { coordinator.take_build(worker, kind).await });
+            let (coordinator, taker) = (Arc::clone(self), worker.clone());
+            let taking = self.work.spawn(async move { coordinator.take_build(taker, kind).await });
             match taking.await.map_err(|error| Error::internal(error.to_string()))?? {
                 Some(lease) => return Ok(lease),
-                None => woken.await,
+                None => worker.draining.run_until_cancelled(woken).await.ok_or_else(draining)?,
             }
             self.servers.hot_reloads_done().await;
         }
@@ -204,6 +212,7 @@ impl Coordinator {
     }
 
     async fn watch_lease(self: Arc<Self>, held: Arc<Held>) {
+        let _under_way = self.under_way.token();
         let Some(cause) = held.term.lapse(self.lease_term()).await else { return };
         while let Err(error) = self.expire(&held.build, cause).await {
             tracing::error!(build = %held.build.id, error = error.detail, "could not expire a build");
@@ -214,7 +223,7 @@ impl Coordinator {
         self.leases.end(&held.build.id);
     }
 
-    async fn expire(&self, build: &BuildRow, cause: &str) -> Result<bool> {
+    pub(super) async fn expire(&self, build: &BuildRow, cause: &str) -> Result<bool> {
         let explain =
             |build: &mut BuildRow| build.error_summary = Some(format!("The build expired: {cause}."));
         self.move_build(build, None, BuildStatus::Expired, explain).await
@@ -292,4 +301,8 @@ impl Term {
 
 pub(in crate::coordinator) fn lease_lost() -> Error {
     Error::new(Code::LeaseLost, "this worker does not hold that lease", "Stop the build and ask for another.")
+}
+
+fn draining() -> Error {
+    Error::new(Code::Unavailable, "this worker is draining", "Finish the builds that it holds.")
 }

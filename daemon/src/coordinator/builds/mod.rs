@@ -3,7 +3,8 @@
 pub(super) mod hidden_mentions;
 pub(super) mod leases;
 pub(super) mod queue;
-pub(super) mod results;
+pub(super) mod outage;
+mod results;
 pub(super) mod verdicts;
 
 use anteroom_schema::{
@@ -216,7 +217,7 @@ impl Coordinator {
 
     fn show_build(&self, build: BuildRow) -> Build {
         Build {
-            progress: self.leases.progress(&build.id),
+            progress: self.leases.progress(&build.id).or_else(|| self.leases.outage.progress(&build)),
             id: build.id,
             project: build.project,
             job_id: build.job,

@@ -15,7 +15,7 @@ use anteroom_schema::{
     server::ServerLease,
     worker::{Lease, Manifest, Outcome, Report},
 };
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::{io::{AsyncRead, AsyncWrite}, sync::Notify, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::coordinator::{
@@ -33,11 +33,14 @@ use crate::coordinator::{
 pub(in crate::coordinator) struct Worker {
     pub caller: Arc<Caller>,
     pub gone: CancellationToken,
+    /// Cancelled when it wants no more builds.
+    pub draining: CancellationToken,
 }
 
 struct WorkerQueue {
     coordinator: Arc<Coordinator>,
     worker: Worker,
+    pinged: Notify,
 }
 
 enum Leased {
@@ -52,11 +55,17 @@ impl Coordinator {
         caller: Caller,
         io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) {
-        let worker = Worker { caller: Arc::new(caller), gone: self.stop.child_token() };
+        let worker = Worker { caller: Arc::new(caller), gone: self.stop.child_token(), draining: CancellationToken::new() };
         tracing::debug!(worker = worker.caller.name, "connected");
         WORKERS.inc();
-        let queue = Arc::new(WorkerQueue { coordinator: self, worker: worker.clone() });
-        worker.gone.run_until_cancelled(link::serve(io, queue)).await;
+        let queue = Arc::new(WorkerQueue { coordinator: self, worker: worker.clone(), pinged: Notify::new() });
+        tokio::select! {
+            () = worker.gone.cancelled() => (),
+            () = link::serve(io, Arc::clone(&queue)) => (),
+            () = queue.silence() => {
+                tracing::warn!(worker = worker.caller.name, "a worker has been silent for `lease_seconds`");
+            }
+        }
         worker.gone.cancel();
         WORKERS.dec();
         tracing::debug!(worker = worker.caller.name, "disconnected");
@@ -70,6 +79,16 @@ impl Worker {
 }
 
 impl Queue for WorkerQueue {
+    async fn ping(&self) -> Result<u64> {
+        self.pinged.notify_one();
+        Ok(self.coordinator.lease_term().as_millis() as u64)
+    }
+
+    async fn drain(&self) -> Result<()> {
+        self.worker.draining.cancel();
+        Ok(())
+    }
+
     async fn lease(&self, kind: BuildKind) -> Result<Lease> {
         self.coordinator.next_lease(&self.worker, kind).await
     }
@@ -155,8 +174,9 @@ impl Queue for WorkerQueue {
     }
 
     async fn missing(&self, lease: &LeaseId, files: Vec<Digest>) -> Result<Vec<Digest>> {
-        self.coordinator.pin(&self.held(lease)?, files.clone()).await?;
-        self.coordinator.artifacts.missing(files).await
+        let held = self.held(lease)?;
+        self.coordinator.pin(&held, files.clone()).await?;
+        self.coordinator.unless_outage(&held, self.coordinator.artifacts.missing(files).await).await?
     }
 
     async fn upload(
@@ -165,8 +185,9 @@ impl Queue for WorkerQueue {
         file: ArtifactFile,
         content: impl AsyncRead + Send + Unpin,
     ) -> Result<()> {
-        check_size(&self.held(lease)?.source.project.row.config.limits, [&file].into_iter())?;
-        self.coordinator.artifacts.put_file(&file, content).await
+        let held = self.held(lease)?;
+        check_size(&held.source.project.row.config.limits, [&file].into_iter())?;
+        self.coordinator.unless_outage(&held, self.coordinator.artifacts.put_file(&file, content).await).await?
     }
 
     async fn finish(&self, lease: &LeaseId, report: Report) -> Result<()> {
@@ -198,6 +219,11 @@ impl Queue for WorkerQueue {
 }
 
 impl WorkerQueue {
+    async fn silence(&self) {
+        self.pinged.notified().await;
+        while timeout(self.coordinator.lease_term(), self.pinged.notified()).await.is_ok() {}
+    }
+
     /// The worker renews its lease while it waits, so a result outlasts a full disk. Any other fault gets one more try.
     async fn finish_build(&self, held: Arc<Held>, report: Report) -> Result<()> {
         let mut is_first = true;

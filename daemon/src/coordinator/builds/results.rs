@@ -26,10 +26,12 @@ impl Coordinator {
     ) -> Result<()> {
         let Report { outcome, usage, toolchain } = report;
         let result = match outcome {
-            Outcome::Succeeded { artifact } => self.keep_artifact(&held, artifact).await.map_err(|error| {
+            Outcome::Succeeded { artifact } => {
+                let kept = self.keep_artifact(&held, artifact).await;
+                self.unless_outage(&held, kept).await?.map_err(|error| {
                 tracing::error!(build = %held.build.id, error = error.detail, "could not keep an artifact");
                 format!("The artifact could not be kept ({}); the daemon's log says why.", error.code)
-            }),
+            })}
             Outcome::Resolved { files, added } => {
                 let (coordinator, build) = (Arc::clone(self), BuildRow { toolchain, ..held.build.clone() });
                 let record = async move { coordinator.finish_resolution(&build, files, added, usage).await };
@@ -63,6 +65,8 @@ impl Coordinator {
             let build = BuildRow { artifact: result.clone().unwrap_or_default(), ..held.build.clone() };
             let proved = held.term.ended.run_until_cancelled(self.prove_server(&build)).await;
             if let Err(Error { detail, .. }) = proved.ok_or_else(lease_lost)? {
+                // The server may have failed for want of its files.
+                let _ = self.unless_outage(&held, self.artifacts.probe().await).await?;
                 self.append_log(&held, format!("{detail}\n")).await?;
                 let mentions = self.hidden_mentions(&held, &detail).await?;
                 result = Err(detail + &mentions);
