@@ -161,7 +161,8 @@ impl DataFolder {
 
     /// Tells local commands that a daemon is there, though not active. A folder that is still to be made has none.
     pub fn stand_by(&self) -> Option<Lock> {
-        let file = File::options().read(true).append(true).create(true).open(self.0.join("standby.lock")).ok()?;
+        let file =
+            File::options().read(true).append(true).create(true).open(self.0.join("standby.lock")).ok()?;
         file.try_lock_shared().is_ok().then_some(Lock { _file: file })
     }
 

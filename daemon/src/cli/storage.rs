@@ -18,8 +18,14 @@ const DATABASE_URL: &str = "ANTEROOM_DATABASE_URL";
 const S3_URL: &str = "ANTEROOM_S3_URL";
 
 /// A worker has no use for them.
-pub const SECRET_VARIABLES: [&str; 6] =
-    [DATABASE_URL, "PGPASSWORD", S3_URL, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "ANTEROOM_OIDC_SECRET"];
+pub const SECRET_VARIABLES: [&str; 6] = [
+    DATABASE_URL,
+    "PGPASSWORD",
+    S3_URL,
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "ANTEROOM_OIDC_SECRET",
+];
 
 pub fn database(data: &DataFolder, settings: &Settings) -> Result<Database> {
     match url(DATABASE_URL, settings.database_url.as_ref()) {

@@ -55,7 +55,17 @@ impl Worker {
                 stop.cancel();
             });
         }
-        worker::run(worker::Options { url, token, cache, allowance, environment: environment(), is_remote: !self.supervised, drain, stop }).await
+        worker::run(worker::Options {
+            url,
+            token,
+            cache,
+            allowance,
+            environment: environment(),
+            is_remote: !self.supervised,
+            drain,
+            stop,
+        })
+        .await
     }
 }
 

@@ -10,7 +10,10 @@ use sqlx::{
     sqlite::SqliteConnectOptions,
 };
 
-use super::{MIGRATIONS, failure::{failure, is_outage}};
+use super::{
+    MIGRATIONS,
+    failure::{failure, is_outage},
+};
 
 pub const FORMAT: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;
 pub(super) const READ_FORMAT: &str = "SELECT MAX(version) FROM _sqlx_migrations";

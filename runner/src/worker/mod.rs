@@ -52,7 +52,9 @@ pub async fn run(options: Options) -> Result<()> {
     })?;
     raise_open_files()?;
     let engine = Arc::new(Engine::new(&cache, environment)?.within(allowance));
-    stop.run_until_cancelled(stay_connected(&engine, &route, &token, is_remote, &drain)).await.unwrap_or(Ok(()))
+    stop.run_until_cancelled(stay_connected(&engine, &route, &token, is_remote, &drain))
+        .await
+        .unwrap_or(Ok(()))
 }
 
 /// Each connection takes a descriptor, and the usual soft limit is 1,024. Gives the new limit.
@@ -105,7 +107,8 @@ async fn dial(route: &Url, token: &str) -> Result<Upgraded> {
             Err(Error::new(Code::Unauthenticated, "the daemon does not take this token as a worker's", hint))
         }
         status => {
-            let problem = tokio::time::timeout(HANDSHAKE, answer.json::<Error>()).await.ok().and_then(Result::ok);
+            let problem =
+                tokio::time::timeout(HANDSHAKE, answer.json::<Error>()).await.ok().and_then(Result::ok);
             let why = problem.map(|error| format!(": {error}. {}", error.hint.trim_end_matches('.')));
             Err(format!("it answered {status}{}", why.unwrap_or_default())).context("join the daemon")
         }
@@ -132,14 +135,15 @@ async fn work(engine: &Arc<Engine>, io: Upgraded, is_remote: bool, drain: &Cance
             announce,
             // More previews than a small machine has cores, since some only wait for an install.
             builds(BuildKind::Preview, cores.clamp(4, 16)),
-builds(BuildKind::Check, (cores / 2).clamp(2, 8)),
-builds(BuildKind::Dependencies, 2),
-builds(BuildKind::Scaffold, 2),
-builds(BuildKind::Release, 2),
+            builds(BuildKind::Check, (cores / 2).clamp(2, 8)),
+            builds(BuildKind::Dependencies, 2),
+            builds(BuildKind::Scaffold, 2),
+            builds(BuildKind::Release, 2),
         )
     };
     // A build whose preview is a server needs one to finish, so these go on to the end.
-    let (hold_server, never) = (|lease| hold_server(engine.clone(), queue.clone(), lease), CancellationToken::new());
+    let (hold_server, never) =
+        (|lease| hold_server(engine.clone(), queue.clone(), lease), CancellationToken::new());
     tokio::select! {
         reason = connection => Err(reason),
         silence = keep_in_touch(queue), if is_remote => Err(silence),

@@ -22,13 +22,17 @@ fn a_daemon_finishes_its_builds_and_leaves_the_queue_to_the_next() {
 
     let mut next = daemon.standby(|up| up.arg("--no-worker"));
     daemon.follow(&mut next);
-    assert_eq!([&build(&job, &running)["status"], &build(&other, &queued)["status"]], ["succeeded", "queued"]);
+    assert_eq!(
+        [&build(&job, &running)["status"], &build(&other, &queued)["status"]],
+        ["succeeded", "queued"]
+    );
 }
 
 #[test]
 fn a_daemon_waits_no_longer_than_its_limit_or_a_second_signal() {
     for (seconds, signals) in [(1, 1), (600, 2)] {
-        let mut daemon = Installation::default().settings(&format!("drain_seconds = {seconds}")).start(&["up"]);
+        let mut daemon =
+            Installation::default().settings(&format!("drain_seconds = {seconds}")).start(&["up"]);
         let (_repo, job) = paced_job(&daemon);
         let running = begin(&job);
         for _ in 0..signals {
@@ -55,5 +59,8 @@ fn a_worker_finishes_its_builds_and_takes_no_more() {
     let (other, queued) = queue_another(&daemon);
     release(&job);
     assert_eq!(exit_code(&mut worker), Some(0));
-    assert_eq!([&build(&job, &running)["status"], &build(&other, &queued)["status"]], ["succeeded", "queued"]);
+    assert_eq!(
+        [&build(&job, &running)["status"], &build(&other, &queued)["status"]],
+        ["succeeded", "queued"]
+    );
 }

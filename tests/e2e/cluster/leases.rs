@@ -75,7 +75,10 @@ fn a_late_result_from_an_expired_lease_is_refused() {
 
     let mut back = Link::dial(&daemon, &token);
     assert_eq!(back.call(finish(&expired))["Err"]["code"], "lease_lost");
-    assert_eq!((&build(&job, &first)["status"], &job.get()["activeBuildId"]), (&json!("expired"), &Value::Null));
+    assert_eq!(
+        (&build(&job, &first)["status"], &job.get()["activeBuildId"]),
+        (&json!("expired"), &Value::Null)
+    );
     let current = back.call(json!({"Lease": "preview"}))["Ok"].take();
     assert_eq!(back.call(finish(&expired))["Err"]["code"], "lease_lost");
     assert_eq!(back.call(finish(&current)), json!({"Ok": null}));

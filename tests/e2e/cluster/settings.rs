@@ -22,7 +22,8 @@ fn the_urls_may_be_settings_and_neither_a_log_nor_the_worker_gets_their_secrets(
     assert!(!daemon.data.join("artifacts").exists() && !daemon.data.join("anteroom.db").exists());
     assert!(!daemon.log().contains(ENGINE_SECRET));
 
-    let environments = fs::read_dir("/proc").unwrap().flatten().filter_map(|it| fs::read(it.path().join("environ")).ok());
+    let environments =
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|it| fs::read(it.path().join("environ")).ok());
     let workers: Vec<_> = environments
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         .filter(|variables| variables.contains(&format!("ANTEROOM_URL={}\0", daemon.url)))
@@ -56,8 +57,10 @@ fn a_wrong_url_stops_the_daemon_with_the_cause_and_is_not_quoted() {
 fn doctor_tries_both_engines() {
     let (installation, relay) = behind_relay();
     let verdicts = || {
-        let findings: Vec<Value> = serde_json::from_str(&installation.run(&["doctor", "--json"]).stdout).unwrap();
-        ["database", "artifact store"].map(|subject| findings.iter().find(|it| it["subject"] == subject).unwrap()["ok"] == true)
+        let findings: Vec<Value> =
+            serde_json::from_str(&installation.run(&["doctor", "--json"]).stdout).unwrap();
+        ["database", "artifact store"]
+            .map(|subject| findings.iter().find(|it| it["subject"] == subject).unwrap()["ok"] == true)
     };
     assert_eq!(verdicts(), [true, true]);
     relay.cut();

@@ -30,7 +30,8 @@ fn without_the_artifact_store_builds_wait_and_previews_say_why_until_it_is_back(
 #[test]
 fn a_file_of_several_parts_comes_back_whole_and_by_range() {
     let (daemon, repo) = (Installation::default().on_engines().start(&["up"]), Repo::new(&[("a.txt", "")]));
-    let write = "fs.mkdirSync('/work/output'); fs.writeFileSync('/work/output/large.txt', '0123456'.repeat(3e6))";
+    let write =
+        "fs.mkdirSync('/work/output'); fs.writeFileSync('/work/output/large.txt', '0123456'.repeat(3e6))";
     let recipe = json!({"toolchain": "node", "build": ["node", "-e", write]});
     let job = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": recipe}})).job();
     succeeded(&daemon, &send(&job, json!([update("a.txt", "a")])));

@@ -14,7 +14,11 @@ use anteroom_schema::{
 use clap::Args;
 use futures_util::future::OptionFuture;
 use serde::Serialize;
-use tokio::{net::TcpListener, sync::watch, time::{sleep, timeout}};
+use tokio::{
+    net::TcpListener,
+    sync::watch,
+    time::{sleep, timeout},
+};
 use tokio_util::task::TaskTracker;
 
 use super::{

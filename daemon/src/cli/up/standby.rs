@@ -3,8 +3,7 @@
 
 use std::{
     convert::Infallible,
-    env,
-    fs,
+    env, fs,
     net::SocketAddr,
     os::{fd::AsFd, unix::process::CommandExt},
     process::Command,

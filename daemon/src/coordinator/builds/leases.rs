@@ -17,8 +17,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     coordinator::{
-        Coordinator, blocking, builds::{outage::Outage, queue::Worker}, locks::Locks, monitoring, projects::project::Project,
-        random, watch::Change,
+        Coordinator, blocking,
+        builds::{outage::Outage, queue::Worker},
+        locks::Locks,
+        monitoring,
+        projects::project::Project,
+        random,
+        watch::Change,
     },
     store::{BuildRow, Commit},
 };

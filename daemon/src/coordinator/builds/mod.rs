@@ -2,8 +2,8 @@
 
 pub(super) mod hidden_mentions;
 pub(super) mod leases;
-pub(super) mod queue;
 pub(super) mod outage;
+pub(super) mod queue;
 mod results;
 pub(super) mod verdicts;
 

@@ -34,14 +34,21 @@ pub(in crate::coordinator) struct Outage {
 
 impl Coordinator {
     /// Passes on what the artifact store answered for a build, unless that was an outage, which ends the lease.
-    pub(in crate::coordinator) async fn unless_outage<T>(self: &Arc<Self>, held: &Held, answer: Result<T>) -> Result<Result<T>> {
+    pub(in crate::coordinator) async fn unless_outage<T>(
+        self: &Arc<Self>,
+        held: &Held,
+        answer: Result<T>,
+    ) -> Result<Result<T>> {
         if !answer.as_ref().is_err_and(|error| error.code == Code::StorageUnavailable) {
             return Ok(answer);
         }
         self.leases.outage.is_on.store(true, SeqCst);
         let (coordinator, build) = (Arc::clone(self), held.build.clone());
         let cause = "the daemon cannot use its artifact store";
-        self.work.spawn(async move { coordinator.expire(&build, cause).await }).await.context("expire a build")??;
+        self.work
+            .spawn(async move { coordinator.expire(&build, cause).await })
+            .await
+            .context("expire a build")??;
         Err(lease_lost())
     }
 

@@ -15,7 +15,11 @@ use anteroom_schema::{
     server::ServerLease,
     worker::{Lease, Manifest, Outcome, Report},
 };
-use tokio::{io::{AsyncRead, AsyncWrite}, sync::Notify, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::Notify,
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::coordinator::{
@@ -55,10 +59,15 @@ impl Coordinator {
         caller: Caller,
         io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) {
-        let worker = Worker { caller: Arc::new(caller), gone: self.stop.child_token(), draining: CancellationToken::new() };
+        let worker = Worker {
+            caller: Arc::new(caller),
+            gone: self.stop.child_token(),
+            draining: CancellationToken::new(),
+        };
         tracing::debug!(worker = worker.caller.name, "connected");
         WORKERS.inc();
-        let queue = Arc::new(WorkerQueue { coordinator: self, worker: worker.clone(), pinged: Notify::new() });
+        let queue =
+            Arc::new(WorkerQueue { coordinator: self, worker: worker.clone(), pinged: Notify::new() });
         tokio::select! {
             () = worker.gone.cancelled() => (),
             () = link::serve(io, Arc::clone(&queue)) => (),
@@ -187,7 +196,9 @@ impl Queue for WorkerQueue {
     ) -> Result<()> {
         let held = self.held(lease)?;
         check_size(&held.source.project.row.config.limits, [&file].into_iter())?;
-        self.coordinator.unless_outage(&held, self.coordinator.artifacts.put_file(&file, content).await).await?
+        self.coordinator
+            .unless_outage(&held, self.coordinator.artifacts.put_file(&file, content).await)
+            .await?
     }
 
     async fn finish(&self, lease: &LeaseId, report: Report) -> Result<()> {

@@ -31,7 +31,8 @@ impl Coordinator {
                 self.unless_outage(&held, kept).await?.map_err(|error| {
                 tracing::error!(build = %held.build.id, error = error.detail, "could not keep an artifact");
                 format!("The artifact could not be kept ({}); the daemon's log says why.", error.code)
-            })}
+            })
+            }
             Outcome::Resolved { files, added } => {
                 let (coordinator, build) = (Arc::clone(self), BuildRow { toolchain, ..held.build.clone() });
                 let record = async move { coordinator.finish_resolution(&build, files, added, usage).await };
