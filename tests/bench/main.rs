@@ -1,6 +1,7 @@
 //! The benchmark. Each row times Anteroom through REST, with every protection on, taking turns with the same
 //! work done by hand with none.
 
+mod dotnet;
 mod footprint;
 mod gateway;
 mod growth;
@@ -32,6 +33,7 @@ const ROWS: &[(&str, &str, Measure)] = &[
     ("patch to served preview, 500 components", "`vite build`", preview::many_components),
     ("patch to served preview, 8 back to back", "`vite build`", preview::back_to_back),
     ("patch to hot-reload message", "`vite build`", sandbox::hot_reload),
+    (".NET: edit to served preview, edits 30 s apart", "clean restore, publish and start", dotnet::edit_page),
     ("sandbox start", "bubblewrap", sandbox::start),
     ("sandbox start, beside podman", "`podman run`", sandbox::start_beside_podman),
     ("gateway, requests for a file", "nginx", gateway::files),
