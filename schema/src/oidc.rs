@@ -114,6 +114,16 @@ impl Rule {
     }
 }
 
+/// The ID token's claims, and those of userinfo that it lacks. `email_verified` speaks only of the `email` beside
+/// it, so both come from one source.
+pub fn merge(mut token: Claims, mut userinfo: Claims) -> Claims {
+    const PAIR: [&str; 2] = ["email", "email_verified"];
+    let token_tells = PAIR.iter().all(|key| token.contains_key(*key)) || !userinfo.contains_key("email");
+    let other = if token_tells { &mut userinfo } else { &mut token };
+    other.retain(|key, _| !PAIR.contains(&key.as_str()));
+    userinfo.into_iter().chain(token).collect()
+}
+
 /// A name is tried whole, as `https://example.com/roles`, and then as a path, as `realm_access.roles`.
 fn claim<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
     // Many providers let a person type in any address.
@@ -203,6 +213,23 @@ mod tests {
         let name = |claims: Value| settings(json!([])).person("sub-1", claims.as_object().unwrap()).name;
         assert_eq!(name(json!({"email": "a@example.com", "name": "A\nApproved-by: B"})), "A Approved-by: B");
         assert_eq!(name(json!({"name": " "})), "sub-1");
+    }
+
+    #[test]
+    fn an_address_is_verified_only_by_the_source_that_gave_it() {
+        let verified = |address: &str| json!({"email": address, "email_verified": true});
+        for (token, userinfo, expected) in [
+            (json!({"email": "root"}), verified("mine"), Some("mine")),
+            (json!({"email": "root"}), json!({"email_verified": true}), None),
+            (json!({"email_verified": true}), json!({"email": "root"}), None),
+            (json!({"email": "root", "email_verified": false}), verified("mine"), None),
+            (verified("mine"), verified("root"), Some("mine")),
+            (verified("mine"), json!({}), Some("mine")),
+            (json!({}), verified("mine"), Some("mine")),
+        ] {
+            let claims = merge(token.as_object().unwrap().clone(), userinfo.as_object().unwrap().clone());
+            assert_eq!(claim(&claims, "email").and_then(Value::as_str), expected, "{token} {userinfo}");
+        }
     }
 
     #[test]

@@ -39,6 +39,8 @@ pub struct Settings {
     pub connections: NonZeroU32,
     /// Those of one address.
     pub address_connections: NonZeroU32,
+    /// Requests of one token that are being answered, event streams included.
+    pub token_open_requests: NonZeroU32,
     /// Time that a client may keep the daemon waiting.
     pub slow_client_seconds: NonZeroU32,
     /// Who may say whom a request is from.
@@ -94,6 +96,7 @@ impl Default for Settings {
             preview_requests_per_minute: positive(12_000_000),
             connections: positive(10_000),
             address_connections: positive(1000),
+            token_open_requests: positive(1000),
             slow_client_seconds: positive(60),
             trusted_proxies: ["127.0.0.0/8", "::1/128"]
                 .map(|range| Network(range.parse().expect("a range")))

@@ -49,6 +49,24 @@ fn an_owner_edits_approves_and_releases() {
 }
 
 #[test]
+fn only_an_admin_releases_a_job_from_before_a_purge() {
+    let daemon = Daemon::start();
+    let (repo, staff) = site(&daemon);
+    let project = daemon.owned(&staff, "user-1");
+    let job = project.job().submit(json!([create("leak.txt", "A secret")]));
+    job.finished("preview");
+    job.approve().ok();
+    repo.commit(&[("leak.txt", "Taken out")]);
+    daemon.admin.post("/projects/app/purge", json!({})).ok();
+
+    let publish = |caller: &Api| caller.post("/projects/app/releases", json!({"jobId": job.id}));
+    for caller in [&project.author, &staff.reviewer] {
+        assert!(text(&publish(caller).refused(404, "not_found")["hint"]).contains("only an admin"));
+    }
+    assert_eq!(publish(&daemon.admin).ok()["number"], 1);
+}
+
+#[test]
 fn an_end_user_keeps_one_identity_and_one_project() {
     let (mut daemon, repo) = (Daemon::without_worker(), Repo::new(&[("a.txt", "a\n")]));
     let (app, other) = (daemon.add(&repo), daemon.add(&repo));

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use self::model::{Model, no_model};
 use self::{model::Failure, seen::Seen};
-use crate::{coordinator::OpenTurn, mcp};
+use crate::{api::body::Room, coordinator::OpenTurn, mcp};
 
 /// Requests to the model in one turn, repairs included.
 const ROUNDS: usize = 30;
@@ -139,8 +139,8 @@ impl Agent {
         let about =
             ["path", "q", "folder"].iter().find_map(|key| arguments.get(*key)?.as_str()).unwrap_or_default();
         self.step(StepKind::Reading, format!("{name} {about:.200}")).await?;
-        let answer =
-            mcp::call(Arc::clone(&self.open.coordinator), &self.open.author, name, arguments.clone()).await;
+        let daemon = Arc::clone(&self.open.coordinator);
+        let answer = mcp::call(daemon, &self.open.author, name, arguments.clone(), Room::default()).await;
         let answer = answer.unwrap_or_else(mcp::refusal);
         if let Ok((path, sha256)) =
             serde_json::from_value(serde_json::json!([answer["path"], answer["sha256"]]))
@@ -170,7 +170,7 @@ impl Agent {
                             .filter(|told| *told > 0)
                             .map_or_else(|| tokens_in(content), i64::from)
                 }
-                Err(Failure::Malformed(_)) => guess,
+                Err(Failure::Malformed(_) | Failure::Passing { timed_out: true, .. }) => guess,
                 Err(_) => 0,
             };
             self.open.correct_tokens(spent - guess).await?;
@@ -186,7 +186,7 @@ impl Agent {
                         "Your tool call was malformed or cut off ({cause}), so nothing was applied. Send valid JSON, with smaller edits."
                     )));
                 }
-                Err(Failure::Passing { cause, pause }) if attempt < ATTEMPTS => {
+                Err(Failure::Passing { cause, pause, .. }) if attempt < ATTEMPTS => {
                     self.step(StepKind::Retrying, format!("The provider failed: {cause}")).await?;
                     tokio::time::sleep(pause.unwrap_or(Duration::from_millis(250 << attempt))).await;
                 }

@@ -26,6 +26,8 @@ pub enum Failure {
     Passing {
         cause: String,
         pause: Option<Duration>,
+        /// The provider may have done the work, and charge for it.
+        timed_out: bool,
     },
     /// The model answered with a tool call that cannot be read.
     Malformed(String),
@@ -72,7 +74,7 @@ impl Model {
             tokio::time::timeout(patience, self.client.exec_chat(self.target.clone(), request, None)).await;
         let stalled = format!("it gave no answer within {} seconds (`model_seconds`)", patience.as_secs());
         asked
-            .map_err(|_| Failure::Passing { cause: stalled, pause: None })?
+            .map_err(|_| Failure::Passing { cause: stalled, pause: None, timed_out: true })?
             .map_err(|error| self.explain(error))
     }
 
@@ -96,6 +98,7 @@ impl Model {
                     true => Failure::Passing {
                         cause,
                         pause: seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_PAUSE)),
+                        timed_out: false,
                     },
                     false => Failure::Lasting(cause),
                 }
@@ -105,7 +108,7 @@ impl Model {
                     .context("reach it")
                     .err()
                     .map(|error| self.quote(&error.detail));
-                Failure::Passing { cause: cause.unwrap_or_default(), pause: None }
+                Failure::Passing { cause: cause.unwrap_or_default(), pause: None, timed_out: false }
             }
             _ => Failure::Lasting("its answer is not JSON; check that ANTEROOM_MODEL_URL ends in /v1".into()),
         }

@@ -4,10 +4,11 @@
 use std::{
     io::{Read, Seek, Write},
     path::Path,
+    sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
-use anteroom_schema::{Code, Context, Error, Result, limits::MIB};
+use anteroom_schema::{Code, Context, Error, Result, access::Caller, limits::MIB};
 use axum::{
     body::{Body, BodyDataStream, HttpBody},
     extract::Request,
@@ -16,7 +17,7 @@ use axum::{
 use futures_util::StreamExt;
 use tempfile::{SpooledData, SpooledTempFile};
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{OwnedRwLockWriteGuard, Semaphore, SemaphorePermit},
     task::spawn_blocking,
 };
 
@@ -31,15 +32,30 @@ const MOST_VALUES: usize = 250_000;
 
 static ROOM: Semaphore = Semaphore::const_new(ROOM_BYTES as usize);
 
-/// Keep the permit until the request has been handled.
-pub async fn receive(
-    request: Request,
-    daemon: &Coordinator,
-) -> Result<(Request, Option<SemaphorePermit<'static>>)> {
+type Permit = Mutex<Option<SemaphorePermit<'static>>>;
+
+/// A large body's share of the room, and its token's turn. Keep it until the request has been handled.
+pub struct Turn {
+    _room: Arc<Permit>,
+    _of_token: OwnedRwLockWriteGuard<()>,
+}
+
+/// In the extensions of a request with a large body.
+#[derive(Clone, Default)]
+pub struct Room(Weak<Permit>);
+
+impl Room {
+    /// For a handler that is about to wait. Its token keeps the turn, which bounds what waiting handlers hold.
+    pub fn leave(&self) {
+        self.0.upgrade().inspect(|permit| *permit.lock().unwrap() = None);
+    }
+}
+
+pub async fn receive(request: Request, daemon: &Coordinator) -> Result<(Request, Option<Turn>)> {
     if request.body().is_end_stream() {
         return Ok((request, None));
     }
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     let limit = daemon.settings.request_body_bytes.get().into();
     let declared =
         head.headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
@@ -48,20 +64,25 @@ pub async fn receive(
         return Err(too_large(limit, is_coming.then(|| body.into_data_stream())));
     }
     let (saved, size) = save(body.into_data_stream(), limit, daemon.data_path()).await?;
-    let (bytes, room) = match saved.into_inner() {
+    let (bytes, turn) = match saved.into_inner() {
         SpooledData::InMemory(bytes) => (bytes.into_inner(), None),
         SpooledData::OnDisk(mut file) => {
-            let room =
+            let caller: &Caller = head.extensions.get().expect("the login comes first");
+            let of_token = daemon.turn_for_large_body(caller).await;
+            let permit =
                 ROOM.acquire_many(size.min(ROOM_BYTES) as u32).await.context("wait for other requests")?;
+            let room = Arc::new(Mutex::new(Some(permit)));
+            head.extensions.insert(Room(Arc::downgrade(&room)));
+            let turn = Turn { _room: room, _of_token: of_token };
             let load = move || {
                 let mut bytes = Vec::with_capacity(size as usize);
                 file.rewind().and_then(|()| file.read_to_end(&mut bytes)).context("read the request")?;
                 check_values(&bytes).map(|()| bytes)
             };
-            (spawn_blocking(load).await.context("read the request")??, Some(room))
+            (spawn_blocking(load).await.context("read the request")??, Some(turn))
         }
     };
-    Ok((Request::from_parts(head, Body::from(bytes)), room))
+    Ok((Request::from_parts(head, Body::from(bytes)), turn))
 }
 
 /// The door ends a body that is too slow with an error of its own.

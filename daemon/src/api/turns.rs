@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Answer, Daemon, Route,
+    body::Room,
     extract::{Body, Path, Query},
     handlers,
     jobs::InJob,
@@ -112,8 +113,9 @@ async fn cancel_turn(
 async fn call_tool(
     State(daemon): Daemon,
     caller: Extension<Caller>,
+    room: Option<Extension<Room>>,
     Path(name): Path<String>,
     Body(arguments): Body<Map<String, Value>>,
 ) -> Answer<Json<Value>> {
-    Ok(Json(mcp::call(daemon, &caller, &name, arguments).await?))
+    Ok(Json(mcp::call(daemon, &caller, &name, arguments, room.unwrap_or_default().0).await?))
 }

@@ -49,6 +49,7 @@ impl Call {
         &self,
         builds: impl IntoIterator<Item = &BuildId, IntoIter: Send>,
     ) -> Result<()> {
+        self.room.leave();
         let builds = builds.into_iter();
         let all = async {
             for build in builds {

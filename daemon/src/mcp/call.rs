@@ -14,13 +14,17 @@ use super::{
     bounds::{PART_BYTES, Part, brief},
     tools,
 };
-use crate::coordinator::{Coordinator, Export, Subject};
+use crate::{
+    api::body::Room,
+    coordinator::{Coordinator, Export, Subject},
+};
 
 pub async fn call(
     coordinator: Arc<Coordinator>,
     caller: &Caller,
     name: &str,
     mut arguments: Map<String, Value>,
+    room: Room,
 ) -> Result<Value> {
     let tool = tools::named(name)?;
     let named: Option<JobId> = read(arguments.remove("jobId").unwrap_or_default())?;
@@ -29,6 +33,7 @@ pub async fn call(
         author: caller.as_author(),
         job: named.or(caller.only_job.clone()),
         arguments,
+        room,
     };
     let (author, subject) = (call.author.clone(), call.job.clone().map(Subject::Job));
     coordinator.perform(author, tool.operation, subject, tool.writes, call.run(tool.operation)).await
@@ -37,6 +42,7 @@ pub async fn call(
 pub(super) struct Call {
     pub coordinator: Arc<Coordinator>,
     pub author: Caller,
+    pub room: Room,
     job: Option<JobId>,
     arguments: Map<String, Value>,
 }

@@ -34,7 +34,11 @@ pub use self::{
     bounds::refusal,
     call::{call, read as read_arguments},
 };
-use crate::{api, client::Client, coordinator::Coordinator};
+use crate::{
+    api::{self, body::Room},
+    client::Client,
+    coordinator::Coordinator,
+};
 
 const INSTRUCTIONS: &str = "Anteroom holds your change to a repository until a person approves it. Open a job with \
     create_job; look around with list_files, search_files and read_file; change files with apply_patch; call build \
@@ -43,7 +47,7 @@ const INSTRUCTIONS: &str = "Anteroom holds your change to a repository until a p
 
 #[derive(Clone)]
 enum Server {
-    InDaemon(Arc<Coordinator>, Caller),
+    InDaemon(Arc<Coordinator>, Caller, Room),
     /// A client for each call, so that a daemon which starts later, or starts again, is found.
     Relay(Arc<dyn Fn() -> Result<Client> + Send + Sync>),
 }
@@ -57,7 +61,7 @@ pub async fn over_http(
     if let Err(error) = caller.may(Operation::CallTool) {
         return anteroom_proxy::problem(error);
     }
-    let (request, _room) = match api::body::receive(request, &coordinator).await {
+    let (request, _turn) = match api::body::receive(request, &coordinator).await {
         Ok(received) => received,
         Err(error) => return anteroom_proxy::problem(error),
     };
@@ -66,7 +70,8 @@ pub async fn over_http(
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_max_request_body_bytes(coordinator.settings.request_body_bytes.get() as usize);
-    let server = Server::InDaemon(coordinator, caller);
+    let server =
+        Server::InDaemon(coordinator, caller, request.extensions().get().cloned().unwrap_or_default());
     let service = StreamableHttpService::new(
         move || Ok(server.clone()),
         Arc::new(NeverSessionManager::default()),
@@ -117,8 +122,8 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let (name, arguments) = (&request.name, request.arguments.unwrap_or_default());
         let result = match self {
-            Self::InDaemon(coordinator, caller) => {
-                call(Arc::clone(coordinator), caller, name, arguments).await
+            Self::InDaemon(coordinator, caller, room) => {
+                call(Arc::clone(coordinator), caller, name, arguments, room.clone()).await
             }
             Self::Relay(client) => {
                 // Only a tool's own name gets into the route.

@@ -1,4 +1,4 @@
-//! Keeps account of the admin origin's requests: each token's rate, a log line, and how long each route takes.
+//! Keeps account of the admin origin's requests: each token's limits, a log line, and how long each route takes.
 
 use std::{
     convert::Infallible,
@@ -8,14 +8,16 @@ use std::{
 
 use anteroom_schema::{JobId, TokenId, access::Caller};
 use axum::{
-    body::HttpBody,
+    body::{Body, HttpBody},
     extract::{MatchedPath, Request, State},
     http::Method,
     middleware::Next,
     response::Response,
 };
+use futures_util::StreamExt;
 use prometheus::{HistogramVec, register_histogram_vec};
 use quick_cache::sync::Cache;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::traffic::{Allowance, CurrentRequest, REMEMBERED, Traffic};
 
@@ -30,7 +32,12 @@ static DURATIONS: LazyLock<HistogramVec> = LazyLock::new(|| {
 
 pub struct Accounts {
     traffic: Arc<Traffic>,
-    allowances: Cache<TokenId, Arc<Allowance>>,
+    tokens: Cache<TokenId, Arc<Account>>,
+}
+
+struct Account {
+    requests: Allowance,
+    places: Arc<Semaphore>,
 }
 
 /// Travels back out in the response, as only the inner layers know who called.
@@ -39,20 +46,26 @@ struct Actor(String);
 
 impl Accounts {
     pub fn new(traffic: Arc<Traffic>) -> Self {
-        Self { traffic, allowances: Cache::new(REMEMBERED) }
+        Self { traffic, tokens: Cache::new(REMEMBERED) }
     }
 }
 
 /// For a request whose caller is known.
 pub async fn charge(State(accounts): State<Arc<Accounts>>, request: Request, next: Next) -> Response {
-    let Accounts { traffic, allowances } = &*accounts;
+    let Accounts { traffic, tokens } = &*accounts;
     let caller: &Caller = request.extensions().get().expect("the login comes first");
     let actor = Actor(caller.name.clone());
-    let Ok(allowance) =
-        allowances.get_or_insert_with(&caller.token_id, || Ok::<_, Infallible>(Arc::default()));
-    let mut response = match allowance.take(traffic.token_requests) {
-        Ok(()) if request.body().is_end_stream() => next.run(request).await,
-        Ok(()) => next.run(request.map(|body| Arc::clone(traffic).paced(body))).await,
+    let new = || Account { requests: Allowance::default(), places: traffic.token_open_requests.places() };
+    let Ok(account) = tokens.get_or_insert_with(&caller.token_id, || Ok::<_, Infallible>(new().into()));
+    let place = account.requests.take(traffic.token_requests).and_then(|()| {
+        Arc::clone(&account.places).try_acquire_owned().map_err(|_| traffic.token_open_requests.reached())
+    });
+    let mut response = match place {
+        Ok(place) => {
+            let paced =
+                |body: Body| if body.is_end_stream() { body } else { Arc::clone(traffic).paced(body) };
+            next.run(request.map(paced)).await.map(|body| holding(body, place))
+        }
         Err(limited) => {
             let client = CurrentRequest::get().expect("the listener names each request").client;
             traffic.turn_away(limited, client).answer(request.headers())
@@ -60,6 +73,16 @@ pub async fn charge(State(accounts): State<Arc<Accounts>>, request: Request, nex
     };
     response.extensions_mut().insert(actor);
     response
+}
+
+/// A stream keeps its place for as long as it is open.
+fn holding(body: Body, place: OwnedSemaphorePermit) -> Body {
+    if body.size_hint().exact().is_some() {
+        return body;
+    }
+    Body::from_stream(body.into_data_stream().inspect(move |_| {
+        let _kept = &place;
+    }))
 }
 
 /// It names the route and not the path, whose text is the client's: it could hold a secret, and has no end of values.

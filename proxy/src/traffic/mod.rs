@@ -37,6 +37,7 @@ pub struct Traffic {
     pub(crate) is_gateway: bool,
     pub(crate) patience: Duration,
     pub(crate) token_requests: Limit,
+    pub(crate) token_open_requests: Limit,
     pub(crate) meters: Meters,
     address_requests: Limit,
     connections: Limit,
@@ -95,11 +96,14 @@ impl Traffic {
     fn new(is_gateway: bool, address_requests: Limit, settings: &Settings, open_files: u64) -> Self {
         // Both listeners together must leave descriptors for the database and for git.
         let share = u32::try_from(open_files / 3).ok().and_then(NonZeroU32::new).unwrap_or(NonZeroU32::MAX);
-        let connections = Limit::new("connections", settings.connections.min(share));
+        let most = settings.connections.min(share);
+        let connections = Limit::new("connections", most);
+        let half = NonZeroU32::new(most.get() / 2).unwrap_or(NonZeroU32::MIN);
         Self {
             is_gateway,
             patience: Duration::from_secs(settings.slow_client_seconds.get().into()),
             token_requests: Limit::new("token_requests_per_minute", settings.token_requests_per_minute),
+            token_open_requests: Limit::new("token_open_requests", settings.token_open_requests.min(half)),
             meters: Meters::new(if is_gateway { "preview" } else { "admin" }),
             address_requests,
             connections,
@@ -116,7 +120,7 @@ impl Traffic {
         Peer { address, is_proxy: self.is_proxy(address), client: self.client(address) }
     }
 
-    /// A proxy's connections are everybody's, so only the listener's own limit holds for them.
+    /// A proxy's connections are everybody's, so only the listener's limit and each token's hold for them.
     pub(crate) fn place(&self, peer: &Peer) -> Result<Place, Limited> {
         let take = |places: &Arc<Semaphore>, limit: Limit| {
             Arc::clone(places).try_acquire_owned().map_err(|_| self.turn_away(limit.reached(), peer.address))

@@ -80,6 +80,50 @@ fn a_connection_past_a_limit_is_told_so_until_one_closes() {
 }
 
 #[test]
+fn a_token_with_too_many_streams_is_refused_until_one_closes() {
+    let daemon = Installation::default().settings("token_open_requests = 4").start(&["up", "--no-worker"]);
+    let project = daemon.add(&Repo::new(&[("a.ts", "")]));
+    let follow = |api: &Api| {
+        let mut wire = Wire::to(&daemon.url).ask("GET /api/v1/events", &[&bearer(api)]);
+        wire.head().starts_with("HTTP/1.1 200").then_some(wire)
+    };
+    let mut held = Vec::from([(); 4].map(|()| follow(&project.author).unwrap()));
+    assert!(follow(&project.author).is_none() && follow(&project.reviewer).is_some());
+    names(project.author.get("/caller").refused(429, "too_many_requests"), "`token_open_requests`");
+    held.pop();
+    eventually("a place", || follow(&project.author));
+}
+
+#[test]
+fn a_tool_that_waits_holds_up_no_other_large_request() {
+    let (daemon, repo) = (Daemon::without_worker(), Repo::new(&[("index.html", "")]));
+    let project = daemon.add_with(json!({"repo": repo.path, "config": {"recipe": "static"}}));
+    // Two of these do not fit in the room for large bodies.
+    let send = |api: &Api, path: &str, body: Value| {
+        let body = body.to_string() + &" ".repeat(17 * MIB);
+        let (length, json) = (format!("Content-Length: {}", body.len()), "Content-Type: application/json");
+        let accept = "Accept: application/json, text/event-stream";
+        let headers = [&*bearer(api), &length, json, accept, "Connection: close"];
+        let mut wire = Wire::to(&daemon.url).ask(&format!("POST {path}"), &headers);
+        wire.0.write_all(body.as_bytes()).unwrap();
+        wire
+    };
+    for path in ["/api/v1/tools/get_build", "/mcp"] {
+        let job = project.job().submit(json!([update("index.html", path)]));
+        let build = text(&project.author.items(&job.route("/builds"))[0]["id"]);
+        let mut body = json!({"buildId": build, "wait": true});
+        if path == "/mcp" {
+            let params = json!({"name": "get_build", "arguments": body});
+            body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        }
+        let waiting = send(&project.author, path, body);
+        names(send(&project.reviewer, "/api/v1/tools/list_jobs", json!({})).rest(), "nextCursor");
+        daemon.admin.post(&format!("/builds/{build}/cancel"), json!({})).ok();
+        names(waiting.rest(), "cancelled");
+    }
+}
+
+#[test]
 fn a_slow_client_is_cut_off_on_either_listener() {
     let large = "x".repeat(UNREAD_BYTES);
     let (daemon, _repo, job) = previewed("slow_client_seconds = 2", &[("large.txt", &large)]);

@@ -51,6 +51,43 @@ fn model_tokens_are_counted_across_restarts_and_stop_a_turn() {
 }
 
 #[test]
+fn a_request_that_the_model_does_not_answer_in_time_counts() {
+    let (model, repo) = (Provider::default(), Repo::new(&[("a.txt", "a\n")]));
+    let installation = Installation::default().settings("model_seconds = 1\n[quotas]\nmodel_tokens = 200");
+    let daemon = model.configure(installation).start(&["up", "--no-worker"]);
+    let project = daemon.owned(&daemon.add(&repo), "user-1");
+    let job = project.job();
+    let turn = begin_turn(&job).ok();
+    let unanswered = model.asked();
+    assert!(text(&ended(&job, &turn)["assistantMessage"]).contains("quota of model tokens"));
+    assert!(used(&project, "modelTokens") > unanswered.body.len() as u64 / 8);
+}
+
+#[test]
+fn releases_asked_for_at_once_make_one_mirror_and_it_counts() {
+    let daemon = Daemon::without_worker();
+    let (repo, staff) = site(&daemon);
+    let project = daemon.owned(&staff, "user-1");
+    let job = project.job().submit(json!([update("index.html", "Second")]));
+    for build in project.author.items(&job.route("/builds")) {
+        daemon.admin.post(&format!("/builds/{}/cancel", text(&build["id"])), json!({})).ok();
+    }
+    job.approve_with(json!({"overrideReason": "No worker runs"})).ok();
+    repo.commit(&[("later.txt", "")]);
+    let _follows_the_target = project.job();
+    let quota = used(&project, "diskBytes") + 1;
+    daemon.admin.put("/owners/user-1/quotas", json!({"diskBytes": quota})).ok();
+    let mirrors = || daemon.admin.get("/audit?limit=1000").text().matches("for a release of").count();
+
+    let publish = || project.author.post("/projects/app/releases", json!({"jobId": job.id})).status;
+    let mut statuses =
+        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(publish)).map(|it| it.join().unwrap()));
+    statuses.sort_unstable();
+    assert_eq!((statuses, mirrors()), ([202, 409, 409, 409], 1));
+    over_quota(project.author.post("/projects/app/jobs", json!({"requirement": "More"})), "disk", "discard");
+}
+
+#[test]
 fn past_the_quota_of_builds_changes_are_kept_and_nothing_is_built() {
     let daemon = Daemon::start();
     let ((_repo, staff), (_other_repo, other)) = (site(&daemon), site(&daemon));
@@ -107,7 +144,12 @@ fn past_the_quota_of_disk_no_way_in_stores_more_until_a_job_ends() {
     assert!(push.code != Some(0) && push.stderr.contains("quota of disk"), "{}", push.stderr);
     assert_eq!(small.head(), head);
 
+    let refused = large.finished("preview");
+    assert!(refused["status"] == "cancelled" && text(&refused["errorSummary"]).contains("disk"), "{refused}");
+    daemon.admin.put("/owners/user-1/quotas", json!({"diskBytes": empty + 1_000_000})).ok();
+    large.act("builds").ok();
     assert_eq!(large.finished("preview")["status"], "succeeded");
+    over_quota(small.patch(json!([create("b.txt", "b")])), "disk", "discard");
     assert!(used(&project, "diskBytes") > empty + noise.len() as u64 * 3 / 2, "the objects and the artifact");
     large.act("discard").ok();
     small.patch(json!([create("b.txt", "b")])).ok();

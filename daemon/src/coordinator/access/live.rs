@@ -4,19 +4,34 @@ use std::{collections::HashMap, sync::RwLock};
 
 use anteroom_schema::{Digest, ProjectName, TokenId, access::Caller, api::Token};
 
-use crate::{coordinator::now, store::TokenRow};
+use crate::{
+    coordinator::{
+        Coordinator,
+        locks::{Exclusive, Locks},
+        now,
+    },
+    store::TokenRow,
+};
 
 #[derive(Default)]
 pub(in crate::coordinator) struct Tokens {
     live: RwLock<Live>,
     /// Held from reading a token or an owner to replacing it. It is taken after a project's lock.
     pub changing: tokio::sync::Mutex<()>,
+    large_bodies: Locks<TokenId>,
 }
 
 #[derive(Default)]
 struct Live {
     ids: HashMap<Digest, TokenId>,
     rows: HashMap<TokenId, TokenRow>,
+}
+
+impl Coordinator {
+    /// A token has one large body at a time in memory or in the queue for it. It is taken before any other lock.
+    pub async fn turn_for_large_body(&self, caller: &Caller) -> Exclusive {
+        self.tokens.large_bodies.exclusive(caller.token_id.clone()).await
+    }
 }
 
 impl Tokens {

@@ -30,6 +30,10 @@ pub(super) struct Disk {
 impl Coordinator {
     /// Comes before a write, so that a refusal leaves nothing behind. The last write may go past the quota.
     pub(in crate::coordinator) async fn check_disk(&self, project: &ProjectName) -> Result<()> {
+        self.check_disk_saying(project, "Nothing was stored").await
+    }
+
+    pub(super) async fn check_disk_saying(&self, project: &ProjectName, outcome: &str) -> Result<()> {
         let Some((account, quota)) = self.disk_quota(project) else { return Ok(()) };
         let used = Box::pin(self.disk_used(&account, quota)).await?;
         if used < quota {
@@ -37,7 +41,7 @@ impl Coordinator {
         }
         let [used, quota] = [used, quota].map(|bytes| bytes as f64 / MIB as f64);
         let detail = format!("the owner's quota of disk is used up: {used:.1} of {quota:.1} MiB");
-        let hint = format!("Nothing was stored. Apply or discard open jobs, or {ASK_FOR_MORE}");
+        let hint = format!("{outcome}. Apply or discard open jobs, or {ASK_FOR_MORE}");
         Err(Error::new(Code::QuotaExceeded, detail, hint))
     }
 

@@ -74,7 +74,17 @@ impl Coordinator {
     /// Counts a build that is about to start. A retry and the operator's build of the base are free.
     pub(in crate::coordinator) async fn count_build(&self, build: &BuildRow) -> Result<()> {
         let free = build.retry || (build.job.is_none() && build.kind != BuildKind::Release);
-        if free { Ok(()) } else { self.take_builds(&build.project, 1).await }
+        if free {
+            return Ok(());
+        }
+        match self.check_disk_saying(&build.project, "Your changes are kept").await {
+            // Every owner's builds wait in this queue, and one project that cannot be measured must not stop it.
+            Err(error) if error.code != Code::QuotaExceeded => {
+                tracing::warn!(project = %build.project, error = error.detail, "could not measure a project");
+            }
+            checked => checked?,
+        }
+        self.take_builds(&build.project, 1).await
     }
 
     pub(in crate::coordinator) fn server_quota(&self, project: &ProjectName) -> Option<u64> {

@@ -3,6 +3,8 @@
 
 mod source;
 
+use std::sync::LazyLock;
+
 use anteroom_schema::{
     Code, Error, ProjectName, Result,
     access::{Caller, Operation, Role},
@@ -14,12 +16,16 @@ use axum::body::Body;
 use super::{
     Coordinator,
     access::audit,
+    locks::Locks,
     not_found, now,
     projects::check_sees,
     transition::{Writes, new_build},
     unguessable,
 };
 use crate::store::{BuildRow, Published, ReleaseOrigin, ReleaseRow};
+
+/// Held while a release is asked for, which may cost a whole mirror. It is taken before any other lock.
+static ASKING: LazyLock<Locks<ProjectName>> = LazyLock::new(Locks::default);
 
 impl Coordinator {
     pub async fn create_release(
@@ -32,24 +38,15 @@ impl Coordinator {
         if new.public {
             caller.may(Operation::SetReleaseVisibility)?;
         }
+        let _turn = ASKING.exclusive(name.clone()).await;
+        self.next_release(name).await?;
         let _keeps_mirror = self.upkeep.releasing.read().await;
         self.check_build_quotas(name).await?;
         let (snapshot, commit) = self.to_release(caller, name, new.job_id.as_ref()).await?;
 
         let _keeps_project = (self.project_locks.shared(name.clone()).await, self.rules(name).await?);
         let _lock = self.job_locks.exclusive(None).await;
-        // One at a time, so the release that was asked for last is the one that ends up active.
-        let number = match self.store.latest_release(name).await? {
-            Some(ReleaseRow { outcome: None, number, build, .. }) => {
-                let hint = format!("Wait for it, or have an admin cancel build {build}.");
-                return Err(Error::new(
-                    Code::BuildsPending,
-                    format!("release {number} is still building"),
-                    hint,
-                ));
-            }
-            latest => latest.map_or(1, |latest| latest.number + 1),
-        };
+        let number = self.next_release(name).await?;
         let mut writes = Writes::default();
         let release = ReleaseRow {
             project: name.clone(),
@@ -158,6 +155,17 @@ impl Coordinator {
             ));
         }
         Ok(self.artifacts.tar(&artifact, release.created_at))
+    }
+
+    /// One builds at a time, so the release that was asked for last is the one that ends up active.
+    async fn next_release(&self, name: &ProjectName) -> Result<u32> {
+        match self.store.latest_release(name).await? {
+            Some(ReleaseRow { outcome: None, number, build, .. }) => {
+                let hint = format!("Wait for it, or have an admin cancel build {build}.");
+                Err(Error::new(Code::BuildsPending, format!("release {number} is still building"), hint))
+            }
+            latest => Ok(latest.map_or(1, |latest| latest.number + 1)),
+        }
     }
 
     async fn activate(&self, release: &ReleaseRow, writes: &mut Writes) -> Result<()> {

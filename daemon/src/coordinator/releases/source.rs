@@ -24,11 +24,12 @@ impl Coordinator {
         name: &ProjectName,
         job: Option<&JobId>,
     ) -> Result<(Commit, ObjectId)> {
+        // First, as it retires the mirror of a history that has been rewritten.
+        let Tip { project, base, .. } = self.follow_target(name, None, Fetch::First).await?;
         let landed = match job {
             Some(job) => Some(self.landed_commit(caller, name, job).await?),
             None => None,
         };
-        let Tip { project, base, .. } = self.follow_target(name, None, Fetch::First).await?;
         let (project, base) = match landed.filter(|commit| base.target.as_ref() != Some(commit)) {
             Some(earlier) => self.mirror_apart(name, earlier).await?,
             None => (project, base),
@@ -47,10 +48,16 @@ impl Coordinator {
     async fn landed_commit(&self, caller: &Caller, name: &ProjectName, id: &JobId) -> Result<ObjectId> {
         let job = Some(self.job(caller, id).await?).filter(|job| job.project == *name);
         let job = job.ok_or_else(|| not_found("job", id))?;
-        job.landed.map(|landed| landed.commit).ok_or_else(|| {
+        let landed = job.landed.as_ref().ok_or_else(|| {
             let hint = "Only what has landed can be published. Approve the job first.";
             Error::new(Code::WrongStage, format!("the job is {}, not applied", job.stage), hint)
-        })
+        })?;
+        if !self.sees_mirror(caller, name, &job.head()?.mirror).await? {
+            let hint = "It is from before the project's new mirror, so only an admin can publish it. \
+                        Publish the target's tip.";
+            return Err(Error { hint: hint.into(), ..not_found("snapshot", &job.head()?.id) });
+        }
+        Ok(landed.commit.clone())
     }
 
     /// An earlier commit may hold what has been taken out since, so its mirror is retired from the start.
@@ -59,11 +66,13 @@ impl Coordinator {
         let (rules, id) = (self.rules(name).await?, random().into());
         let (target, folder) = (self.target(name, &rules.row.branch).await?, self.data.mirror(name, &id));
         let (mut row, detail) = (rules.row.clone(), format!("for a release of {commit:.12}"));
-        let base = blocking(move || {
+        let made = blocking(move || {
             let shown = Mirror::open(&folder, &target).and_then(|mirror| mirror.show(&rules.policy, &commit));
-            shown.or_else(|error| disk::remove(&folder).and(Err(error)))
+            let base = shown.or_else(|error| disk::remove(&folder).and(Err(error)))?;
+            Ok((base, disk::usage(&folder)))
         });
-        let base = base.await?;
+        let (base, bytes) = made.await?;
+        self.disk_grew(name, bytes);
         row.mirrors.insert(id.clone(), MirrorRow { branch: row.branch.clone(), retired: true });
         self.save_project(None, "start_mirror", &detail, row).await?;
         Ok((self.project_at(name, &id).await?, base))

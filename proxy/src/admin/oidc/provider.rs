@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anteroom_schema::{
     Code, Context, Digest, Error, Result,
-    oidc::{Claims, OidcSettings, Person},
+    oidc::{self, Claims, OidcSettings, Person},
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use openidconnect::{
@@ -116,7 +116,7 @@ impl Provider {
             let more: UserInfoClaims<OtherClaims, CoreGenderClaim> =
                 request.request_async(&http).await.context("ask it about the user").map_err(failed)?;
             let more = serde_json::to_value(more).and_then(serde_json::from_value::<Claims>);
-            claims = more.context("read the user's claims")?.into_iter().chain(claims).collect();
+            claims = oidc::merge(claims, more.context("read the user's claims")?);
         }
         Ok(self.settings.person(&subject, &claims))
     }
