@@ -27,10 +27,15 @@ impl JobRepo {
         Self { mirror: mirror.clone(), folder: folder.into() }
     }
 
-    /// Migrates a folder of format 1, a bare repository with loose objects. It may be cut off and run again.
+    /// Whether the folder is of format 1, a bare repository with loose objects.
+    pub fn is_old(folder: &Path) -> bool {
+        folder.join("objects").is_dir()
+    }
+
+    /// Migrates such a folder. It may be cut off and run again.
     pub fn migrate(folder: &Path) -> Result<()> {
         let (objects, action) = (folder.join("objects"), format!("migrate {}", folder.display()));
-        if !objects.is_dir() {
+        if !Self::is_old(folder) {
             return Ok(());
         }
         // A power cut may have cost the config, but not the objects.

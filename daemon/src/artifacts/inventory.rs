@@ -23,6 +23,13 @@ pub struct Inventory {
 }
 
 impl Artifacts {
+    /// The name of the secret that tells one database's mark from any other's.
+    pub const OWNER_KEY: &str = "artifacts";
+
+    pub fn owner(key: &[u8; 32]) -> String {
+        hex::encode(&key[..8])
+    }
+
     /// Whatever else a bucket holds is left out.
     pub async fn inventory(&self) -> Result<Inventory> {
         let (mut listing, mut inventory) = (self.store.list(None), Inventory::default());
@@ -45,6 +52,10 @@ impl Artifacts {
             return Ok(());
         }
         self.store.put(&mark, "".into()).await.map(drop).stored("mark the artifact store")
+    }
+
+    pub async fn remove_owner(&self, owner: &str) -> Result<()> {
+        self.store.delete(&Path::from_iter([OWNERS, owner])).await.stored("unmark the artifact store")
     }
 
     /// An index and the files that it lists. It passes the cache by, which a clean-up would flush.

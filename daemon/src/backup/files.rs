@@ -43,8 +43,12 @@ impl<W: Write> Writer<W> {
         to: &Path,
         done: &mut HashSet<PathBuf>,
     ) -> Result<bool> {
-        let Some(found) = unless_gone(path.symlink_metadata(), path)? else { return Ok(false) };
-        let is_new = !is_passing(to) && done.insert(path.into());
+        let Some(mut found) = unless_gone(path.symlink_metadata(), path)? else { return Ok(false) };
+        if found.is_symlink() && may_be_moved(to) {
+            found = path.metadata().context(format_args!("follow the link {}", path.display()))?;
+        }
+        let is_passing = is_passing(to, found.is_file());
+        let is_new = !is_passing && done.insert(path.into());
         if found.is_file() && is_new {
             return self.add_file(path, to);
         }
@@ -54,13 +58,13 @@ impl<W: Write> Writer<W> {
             let link = path.read_link().and_then(|leads_to| self.tar.append_link(&mut header, to, leads_to));
             return unless_gone(link, path).map(|copied| copied.is_some());
         }
-        if !found.is_dir() || is_passing(to) {
+        if !found.is_dir() || is_passing {
             return Ok(true);
         }
         if is_new {
             unless_gone(self.tar.append_data(&mut header, to, io::empty()), path)?;
         }
-        let _no_landing = data.hold_own_target(path)?;
+        let _no_landing = if may_be_moved(to) { data.hold_own_target(path)? } else { None };
         loop {
             let names = fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
             let Some::<Vec<_>>(mut names) = unless_gone(names, path)? else { return Ok(false) };
@@ -79,14 +83,20 @@ impl<W: Write> Writer<W> {
     }
 }
 
+/// An operator may have put these on another disk, and left a link. Any deeper link is content.
+fn may_be_moved(path: &Path) -> bool {
+    let is_in = |folder: &str| path.parent() == Some(&Path::new(FILES).join(folder));
+    path.parent() == Some(Path::new(FILES)) || is_in("projects") || is_in("targets")
+}
+
 /// Locks and drafts, which mean nothing elsewhere, and the one file with a full path: a job of format 1 had it.
-fn is_passing(path: &Path) -> bool {
+fn is_passing(path: &Path, is_file: bool) -> bool {
     let is_ours = path.starts_with(Path::new(FILES).join("projects"));
     let in_git = is_ours || path.iter().any(|part| part == ".git");
     let is_draft =
         path.iter().count() == 3 && [".new-", ".live-"].iter().any(|it| name(path).starts_with(it));
     is_draft
-        || (in_git && name(path).ends_with(".lock"))
+        || (in_git && is_file && name(path).ends_with(".lock"))
         || (is_ours && path.ends_with("objects/info/alternates"))
 }
 

@@ -4,6 +4,7 @@
 use std::{
     fs::{self, File},
     io::{self, BufReader, Read, Seek},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -12,16 +13,19 @@ use anteroom_schema::{Code, Context, Error, Result, artifact::ArtifactFile, sett
 use bytes::Bytes;
 use flate2::read::GzDecoder;
 use futures_util::stream;
+use serde_json::json;
 use tokio_util::io::StreamReader;
 
 use super::{ARTIFACTS, CONFIG, END, FILES, MANIFEST, Manifest, ROWS};
 use crate::{
     artifacts::Artifacts,
+    coordinator::random,
     data::DataFolder,
-    store::{Database, refuse_newer},
+    store::{Database, DumpedRow, refuse_newer},
 };
 
 const RESTORE: &str = "restore the backup";
+const SECRETS: &str = "secrets";
 
 /// `open` gives the database and the artifact store that the settings name. A `config.toml` that the folder has
 /// already is kept, and used in place of the backup's.
@@ -89,13 +93,42 @@ pub async fn restore(
     rows.rewind().context(RESTORE)?;
     let rows = serde_json::Deserializer::from_reader(BufReader::new(rows)).into_iter();
     let mut claim = database.claim_empty().await?;
-    let loaded = database.load(&mut claim, manifest.format, rows.map(|row| row.context(RESTORE))).await?;
+    let key = random();
+    let rows = with_owner(rows.map(|row| row.context(RESTORE)), &key);
+    let loaded = database.load(&mut claim, manifest.format, rows).await?;
+    mark(data, &artifacts, &key).await?;
     for path in disk::inside(&files) {
         fs::rename(&path, data.path().join(path.file_name().unwrap_or_default())).context(RESTORE)?;
     }
     folder.sync_all().context(RESTORE)?;
     loaded.commit().await?;
     Ok(manifest)
+}
+
+/// The original may live on, in the same store. Under one mark, each would take the other's artifacts for garbage.
+fn with_owner(
+    rows: impl Iterator<Item = Result<DumpedRow>>,
+    key: &[u8; 32],
+) -> impl Iterator<Item = Result<DumpedRow>> {
+    let is_owner = |DumpedRow(table, values): &DumpedRow| {
+        table == SECRETS && values.get("name").is_some_and(|name| name == Artifacts::OWNER_KEY)
+    };
+    let values = [("name", Artifacts::OWNER_KEY.into()), ("record", json!(key).to_string())];
+    let fresh =
+        DumpedRow(SECRETS.into(), values.into_iter().map(|(name, it)| (name.into(), it.into())).collect());
+    rows.filter(move |row| !row.as_ref().is_ok_and(is_owner)).chain([Ok(fresh)])
+}
+
+async fn mark(data: &DataFolder, artifacts: &Artifacts, key: &[u8; 32]) -> Result<()> {
+    // A store inside an empty data folder has outlived whoever marked it. One that is linked or mounted may be shared.
+    let (device, folder) = (data.path().metadata().context(RESTORE)?.dev(), data.artifacts());
+    if folder.symlink_metadata().is_ok_and(|found| found.is_dir() && found.dev() == device) {
+        let local = Artifacts::open(&folder)?;
+        for owner in local.inventory().await?.owners {
+            local.remove_owner(&owner).await?;
+        }
+    }
+    artifacts.add_owner(&Artifacts::owner(key)).await
 }
 
 async fn put_artifact(

@@ -26,7 +26,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anteroom_gitops::{Git, JobRepo};
+use anteroom_gitops::Git;
 use anteroom_proxy::{Origins, PreviewLinks};
 use anteroom_schema::{
     Code, Context, Digest, Error, JobId, ProjectName, Result, Timestamp, TokenId, build::Progress,
@@ -104,8 +104,7 @@ impl Coordinator {
         origins: Origins,
         stop: CancellationToken,
     ) -> Result<Arc<Self>> {
-        let folder = data.clone();
-        blocking(move || folder.jobs().try_for_each(|job| JobRepo::migrate(&job))).await?;
+        upkeep::migrate_jobs(&data, &stop).await?;
         let coordinator = Arc::new(Self {
             preview_links: PreviewLinks::new(&store.key("previews", random()).await?, origins.clone()),
             tokens: Tokens::new(store.all_tokens().await?),
@@ -189,7 +188,7 @@ fn now() -> Timestamp {
     SystemTime::now().into()
 }
 
-fn random<const N: usize>() -> [u8; N] {
+pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the kernel has random numbers");
     bytes

@@ -19,7 +19,7 @@ impl DataFolder {
     /// What holds work, besides the database and the artifacts. The rest can be made again.
     pub fn holdings(&self) -> Vec<PathBuf> {
         let all = [self.0.join("projects"), self.0.join("targets"), self.runs()];
-        all.into_iter().filter(|folder| folder.exists()).collect()
+        all.into_iter().filter(|folder| folder.symlink_metadata().is_ok()).collect()
     }
 
     /// Where a restore gathers them.
@@ -77,11 +77,15 @@ impl DataFolder {
     /// at one commit and its branch at another. `None` for any other path.
     pub fn hold_own_target(&self, path: &Path) -> Result<Option<Lock>> {
         let real = |folder: &Path| folder.canonicalize().ok();
-        let is_own = path.parent().filter(|above| above.ends_with("targets")).and_then(real);
-        is_own
-            .filter(|above| Some(above) == real(&self.0.join("targets")).as_ref())
-            .map(|_| wait_for(path))
-            .transpose()
+        let Some((target, targets)) = real(path).zip(real(&self.0.join("targets"))) else { return Ok(None) };
+        let is_linked = || {
+            let mut entries = fs::read_dir(&targets).into_iter().flatten().flatten();
+            entries.any(|entry| {
+                entry.file_type().is_ok_and(|it| it.is_symlink())
+                    && real(&entry.path()).as_ref() == Some(&target)
+            })
+        };
+        (target.parent() == Some(&targets) || is_linked()).then(|| wait_for(path)).transpose()
     }
 }
 

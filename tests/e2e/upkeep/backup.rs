@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::Read,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{PermissionsExt, symlink},
     process::Stdio,
     sync::{
         Mutex,
@@ -16,6 +16,7 @@ use anteroom_tests::*;
 
 use crate::{
     formats::{Recorded, sqlite, tree},
+    gateway::{publish, site},
     recovery::noise,
 };
 
@@ -165,4 +166,81 @@ fn what_is_not_a_whole_backup_or_has_no_empty_place_is_refused() {
     restore(&whole).ok();
     let count = |installation: &Installation| sqlite(installation, "SELECT COUNT(*) FROM audit", "close()");
     assert_eq!(count(&fresh), count(&original));
+}
+
+#[test]
+fn a_copy_that_is_restored_onto_the_same_store_removes_none_of_the_originals_artifacts() {
+    let live = Installation::default().private_cache().start(&["up"]);
+    let (_repo, project) = site(&live, json!({}));
+    publish(&project.job(), &[("old.txt", "old")]);
+    let (file, job) = (back_up(&live), project.job());
+    publish(&job, &[("new.txt", "new")]);
+    let is_warned =
+        |daemon: &Daemon| daemon.admin.post("/gc", json!({})).ok().to_string().contains("another database");
+
+    let drill = Installation::default().env("ANTEROOM_S3_URL", live.variable("ANTEROOM_S3_URL")).settings("");
+    fs::create_dir_all(live.data.join("artifacts")).unwrap();
+    symlink(live.data.join("artifacts"), drill.data.join("artifacts")).unwrap();
+    drill.run(&["restore", &file]).ok();
+    assert!(is_warned(&live));
+    assert!(is_warned(&drill.start(&["up", "--no-worker"])));
+    assert_eq!(job.preview("/new.txt").text(), "new");
+
+    let alone = Installation::default().embedded();
+    let owners = alone.data.join("artifacts/owners");
+    fs::create_dir_all(&owners).unwrap();
+    fs::write(owners.join("lost"), "").unwrap();
+    let alone = restored(&file, alone);
+    assert!(!is_warned(&alone));
+    assert_eq!(fs::read_dir(owners).unwrap().count(), 1);
+}
+
+#[test]
+fn folders_that_were_moved_to_another_disk_or_are_named_like_locks_are_backed_up() {
+    let original = Installation::default().embedded();
+    Recorded::unpack(1, &original);
+    let files = ["projects/door.lock/kept", "targets/own/kept"];
+    for file in files.into_iter().chain(["projects/door.lock/HEAD.lock"]).map(|it| original.data.join(it)) {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "content").unwrap();
+    }
+    symlink("kept", original.data.join("targets/own/link")).unwrap();
+    let disk = |number: usize| original.folder.path().join(format!("disk-{number}"));
+    for (number, folder) in ["projects/door.lock", "targets/own", "targets", "projects"].iter().enumerate() {
+        fs::rename(original.data.join(folder), disk(number)).unwrap();
+        symlink(disk(number), original.data.join(folder)).unwrap();
+    }
+    let (file, copy) = (back_up(&original), Installation::default());
+    for number in [0, 3] {
+        fs::remove_dir_all(disk(number)).unwrap();
+        original.run(&["backup", &file]).fails("follow the link");
+    }
+    (1..3).for_each(|number| fs::remove_dir_all(disk(number)).unwrap());
+
+    copy.run(&["restore", &file]).ok();
+    assert_eq!(files.map(|file| fs::read_to_string(copy.data.join(file)).unwrap()), ["content"; 2]);
+    assert!(copy.data.join("targets/own/link").is_symlink());
+    assert!(!copy.data.join("projects/door.lock/HEAD.lock").exists());
+}
+
+#[test]
+fn jobs_are_not_migrated_while_a_backup_runs() {
+    let original = Installation::default().embedded();
+    let recorded = Recorded::unpack(1, &original);
+    let (projects, log) = (original.data.join("projects"), original.folder.path().join("log"));
+    fs::write(projects.join("large"), noise("large", 1 << 20)).unwrap();
+    let before = tree(&projects);
+    let mut backup = Process::start(original.command(&["backup", "-"]).stdout(Stdio::piped()));
+    backup.0.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let watcher = thread::spawn(move || {
+        eventually("the daemon to wait", || {
+            fs::read_to_string(&log).ok().filter(|log| log.contains("once the backup has ended"))
+        });
+        let meanwhile = tree(&projects);
+        backup.kill();
+        meanwhile
+    });
+    let daemon = original.start(&["up", "--no-worker"]);
+    assert!(watcher.join().unwrap() == before);
+    recorded.assert_same_answers(&daemon);
 }

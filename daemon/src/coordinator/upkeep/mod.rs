@@ -2,6 +2,7 @@
 //! a crash in between leaves only files that the next clean-up finds.
 
 mod leftovers;
+mod migration;
 mod pins;
 mod plan;
 mod removal;
@@ -15,8 +16,9 @@ use tokio::{
     time::{Instant, sleep},
 };
 
+pub(super) use self::migration::migrate_jobs;
 use super::{Coordinator, random};
-use crate::store::Store;
+use crate::{artifacts::Artifacts, store::Store};
 
 /// A daemon that is never left running for an hour must get its turn too.
 const FIRST_PAUSE: Duration = Duration::from_mins(5);
@@ -34,7 +36,7 @@ pub(super) struct Upkeep {
 
 impl Upkeep {
     pub async fn open(store: &Store) -> Result<Self> {
-        let owner = hex::encode(&store.key("artifacts", random()).await?[..8]);
+        let owner = Artifacts::owner(&store.key(Artifacts::OWNER_KEY, random()).await?);
         let (running, releasing, pins, marked_as_owner) = Default::default();
         Ok(Self { running, releasing, pins, owner, marked_as_owner })
     }
