@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anteroom_hooks::Policy;
 use anteroom_runner::modules::{Checkout, Edit, Made, OnDisk};
 use anteroom_schema::{
     Code, Context as _, Error, Folder, ProjectName, RepoPath, Result,
@@ -71,7 +72,14 @@ impl Scaffold {
         let wish = self.options.wish(self.template, &config.modules.templates);
         let cache = self.cache.map_or_else(|| context.data().map(|data| data.worker_cache()), Ok)?;
         let checkout = Checkout { files: &list(&top)?, root: &root, config: &config };
-        let making = checkout.scaffold(&self.module, &wish, &cache, environment());
+        let policy = Policy::new(&root, &checkout.recipe()?, &config)?;
+        let hides = |path: &RepoPath, content: &[u8]| {
+            let is_link = |path: RepoPath| top.join(OsStr::from_bytes(path.as_bytes())).is_symlink();
+            policy.hides_name(path)
+                || policy.hides_content(path, content)
+                || path.ancestors().chain([path.clone()]).any(is_link)
+        };
+        let making = checkout.scaffold(&self.module, &wish, hides, &cache, environment());
         let made = with_progress("Making the module", async || None, making).await.map_err(|error| {
             match error.code {
                 Code::BuildsFailed => {
@@ -121,14 +129,15 @@ fn top_of_checkout() -> Result<PathBuf> {
     })
 }
 
-/// What git does not ignore, committed or not.
+/// The regular files that git does not ignore, committed or not.
 fn list(top: &Path) -> Result<OnDisk<'_>> {
     let mut paths = Vec::new();
     for entry in
         ignore::WalkBuilder::new(top).hidden(false).filter_entry(|it| it.file_name() != ".git").build()
     {
         let entry = entry.context("read the checkout")?;
-        let path = entry.path().strip_prefix(top).ok().filter(|_| entry.path().is_file());
+        let path =
+            entry.path().strip_prefix(top).ok().filter(|_| entry.file_type().is_some_and(|it| it.is_file()));
         paths.extend(path.and_then(|path| RepoPath::from_bytes(path.as_os_str().as_bytes()).ok()));
     }
     paths.sort();

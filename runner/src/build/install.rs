@@ -170,15 +170,44 @@ async fn read_total(channel: UnixStream, total: &OnceLock<u64>) -> Infallible {
     std::future::pending().await
 }
 
+/// In any letter case, as a recipe is detected and as the policy protects.
 pub(super) fn matches(patterns: &[String], path: &RepoPath) -> bool {
     let fits = |pattern: &str, name: &[u8]| match pattern.split_once('*') {
         Some((start, end)) => {
-            name.strip_prefix(start.as_bytes()).is_some_and(|rest| rest.ends_with(end.as_bytes()))
+            name.len() >= start.len() + end.len()
+                && name[..start.len()].eq_ignore_ascii_case(start.as_bytes())
+                && name[name.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
         }
-        None => name == pattern.as_bytes(),
+        None => name.eq_ignore_ascii_case(pattern.as_bytes()),
     };
     patterns.iter().any(|pattern| {
         let mut names = path.as_bytes().rsplit(|byte| *byte == b'/');
         pattern.rsplit('/').all(|part| names.next().is_some_and(|name| fits(part, name)))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::recipe::{choose, tests::Listed};
+
+    #[test]
+    fn a_restore_reads_every_kind_of_project_file_in_any_letter_case() {
+        let preset = choose(&"dotnet".into()).unwrap();
+        let recipe = preset.fit_to(&Default::default(), &Default::default(), &Listed(&[])).unwrap();
+        let reads = |path: &str| super::matches(&recipe.install.manifests, &path.parse().unwrap());
+        for path in [
+            "src/Site.Notes.CSPROJ",
+            "All.SLNX",
+            "Global.json",
+            "A.projitems",
+            "A.shproj",
+            "A.esproj",
+            "A.proj",
+        ] {
+            assert!(reads(path), "{path}");
+        }
+        for path in ["A.cs", "sln", "A.csproj/B.cs", "my-global.json"] {
+            assert!(!reads(path), "{path}");
+        }
+    }
 }

@@ -9,6 +9,7 @@ use anteroom_schema::{
     worker::{Lease, Manifest},
 };
 use cap_std::fs::Dir;
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
 use super::{
     Build,
@@ -129,12 +130,39 @@ impl Harvest {
     }
 }
 
-/// Tools write a file back with their own line endings and byte-order mark, which would bury the edit in the diff.
+/// Tools write a file back with their own encoding, line endings and byte-order mark, which would bury the edit in
+/// the diff.
 fn spelled_like(before: &[u8], after: Vec<u8>) -> Vec<u8> {
-    const BOM: &str = "\u{feff}";
-    let (Ok(before), Ok(text)) = (str::from_utf8(before), str::from_utf8(&after)) else { return after };
-    let crlf = 2 * before.matches("\r\n").count() > before.matches('\n').count();
-    let lines: Vec<_> = text.trim_start_matches(BOM).lines().collect();
-    let (mark, ending) = (if before.starts_with(BOM) { BOM } else { "" }, if crlf { "\r\n" } else { "\n" });
-    [mark, &lines.join(ending), if before.ends_with('\n') { ending } else { "" }].concat().into_bytes()
+    let ((old, encoding, false), (new, _, false)) = (UTF_8.decode(before), UTF_8.decode(&after)) else {
+        return after;
+    };
+    let crlf = 2 * old.matches("\r\n").count() > old.matches('\n').count();
+    let lines: Vec<_> = new.lines().collect();
+    let (mark, ending) =
+        (Encoding::for_bom(before).map_or("", |_| "\u{feff}"), if crlf { "\r\n" } else { "\n" });
+    let text = [mark, &lines.join(ending), if old.ends_with('\n') { ending } else { "" }].concat();
+    if encoding == UTF_8 {
+        return text.into_bytes();
+    }
+    text.encode_utf16()
+        .flat_map(if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_edit_keeps_the_files_encoding_and_line_endings() {
+        let encodings: [fn(&str) -> Vec<u8>; 4] = [
+            |text| text.into(),
+            |text| format!("\u{feff}{text}").into(),
+            |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ];
+        for users in encodings {
+            for tools in encodings {
+                assert_eq!(super::spelled_like(&users("é\r\n"), tools("é\n新")), users("é\r\n新\r\n"));
+            }
+        }
+    }
 }

@@ -7,6 +7,7 @@ use anteroom_schema::{
     build::Progress,
     config::ProjectConfig,
     module::{Module, NewScaffold},
+    recipe::Recipe,
     worker::{File, Lease, Manifest},
 };
 
@@ -54,16 +55,23 @@ struct Given {
 }
 
 impl Checkout<'_> {
+    pub fn recipe(&self) -> Result<Recipe> {
+        let Self { files, root, config } = *self;
+        let choice = config.recipe.clone().map_or_else(|| recipe::detect(root, files).map(Into::into), Ok)?;
+        recipe::choose(&choice)?.fit_to(root, &config.modules, files)
+    }
+
+    /// Neither the sandbox nor the cache gets a file that `hides` picks.
     pub async fn scaffold(
         &self,
         name: &str,
         wish: &NewScaffold,
+        hides: impl Fn(&RepoPath, &[u8]) -> bool,
         cache: &Path,
         environment: Environment,
     ) -> Result<Made> {
         let Self { files, root, config } = *self;
-        let choice = config.recipe.clone().map_or_else(|| recipe::detect(root, files).map(Into::into), Ok)?;
-        let recipe = recipe::choose(&choice)?.fit_to(root, &config.modules, files)?;
+        let recipe = self.recipe()?;
         super::check_config(&config.modules, &recipe)?;
         let solution = Solution::of(&recipe, root, files)?;
         let order = solution.order(&config.modules, name, wish)?;
@@ -76,6 +84,14 @@ impl Checkout<'_> {
             files.list()?.into_iter().chain(entries.clone()).filter(|path| scaffold_reads(&lease, path))
         {
             let content = files.read(&path)?.ok_or("it has just gone").context(format!("read {path}"))?;
+            if hides(&path, &content) {
+                if entries.contains(&path) {
+                    let detail = format!("{path} is hidden, or lies behind a symbolic link");
+                    let hint = "Name the file itself in `[modules]`, and take it off `policy.hidden`.";
+                    return Err(Error::new(Code::InvalidConfig, detail, hint));
+                }
+                continue;
+            }
             let blob: ObjectId = Digest::of(&content).as_str().parse()?;
             given
                 .manifest

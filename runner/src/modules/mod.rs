@@ -98,10 +98,14 @@ fn locate(
         Error::new(Code::InvalidConfig, detail, "Commit one, or choose another recipe.")
     })?;
     let host = choose("host", &config.host, &|| reader.hosts(&solution))?;
-    match host.iter().map(|host| reader.escapes(host)).collect::<Result<Vec<_>>>()?.concat().first() {
-        Some(escape) => Err(Error::new(
+    let faults = match &host {
+        Some(host) => reader.escapes(host)?,
+        None => reader.miscased(&solution, reader.members(&solution)?)?.into_iter().map(|it| it.1).collect(),
+    };
+    match faults.first() {
+        Some(fault) => Err(Error::new(
             Code::InvalidConfig,
-            escape.to_string(),
+            fault.to_string(),
             "Commit that on the target, and try again.",
         )),
         None => Ok((solution, host)),
@@ -165,12 +169,15 @@ impl<'a> Solution<'a> {
             return Ok(vec![broken(project_file, "the module has no project file; roll back to one".into())]);
         }
         let mut violations = self.reader.escapes(self.host)?;
-        if !self.reader.references(self.host)?.contains(project_file) {
+        let references = self.reader.references(self.host)?;
+        if !references.contains(project_file) {
+            let miscased = self.reader.miscased(self.host, references)?;
             let message = format!(
                 "the host does not reference the module {name} directly; add the reference on the target, and \
                  refresh the job"
             );
-            violations.push(broken(self.host, message));
+            let cause = miscased.into_iter().find(|(real, _)| real == project_file);
+            violations.push(cause.map_or_else(|| broken(self.host, message), |(_, violation)| violation));
         }
         Ok(violations)
     }

@@ -71,6 +71,22 @@ impl<'a> Reader<'a> {
         Ok(self.follow(project)?.1)
     }
 
+    /// Each of `paths`, which `file` names, that is there only in another letter case. Windows would find it.
+    pub fn miscased(&self, file: &RepoPath, paths: BTreeSet<RepoPath>) -> Result<Vec<(RepoPath, Violation)>> {
+        let (all, mut found) = (self.files.list()?, Vec::new());
+        let lower = |path: &RepoPath| path.to_string().to_lowercase();
+        for written in paths.iter().filter(|path| !all.contains(path)) {
+            let wanted = lower(written);
+            if let Some(real) = all.iter().find(|path| lower(path) == wanted) {
+                let message = format!(
+                    "it names {written}, but the file is {real}, and letter case counts here; correct that on the target"
+                );
+                found.push((real.clone(), Violation::new(file, ViolationCode::Structure, message)));
+            }
+        }
+        Ok(found)
+    }
+
     fn follow(&self, project: &RepoPath) -> Result<(BTreeSet<RepoPath>, Vec<Violation>)> {
         let (mut seen, mut pending, mut escapes) = (BTreeSet::new(), vec![project.clone()], Vec::new());
         while let Some(project) = pending.pop() {

@@ -83,6 +83,11 @@ fn fixed_arguments(template: &Template, name: &str) -> Result<Vec<String>> {
     })?;
     let named = pattern.capture_names().flatten();
     fills.extend(named.map(|group| (group, groups.name(group).map_or("", |text| text.as_str()))));
+    if let Some((group, text)) = fills.iter().find(|(_, text)| !is_value(text)) {
+        let detail =
+            format!("the name's part `{group}` is {text}, which the template would read as an option");
+        return Err(refuse(detail, "Choose another name."));
+    }
     let fill = |argument: &String| {
         fills.iter().fold(argument.clone(), |text, (key, value)| text.replace(&format!("{{{key}}}"), value))
     };
@@ -126,19 +131,21 @@ fn spell(option: &TemplateOption, value: &Value) -> Result<Result<String, String
                 Some(pattern) => pattern.is_match(text),
                 None => text.chars().all(|it| it.is_alphanumeric() || PUNCTUATION.contains(it)),
             };
-            // A command line reads these as an option, or as a file of arguments.
-            let is_value =
-                |text: &String| !text.starts_with(['-', '/', '@']) && !text.contains(char::is_control);
             let wanted = match &option.pattern {
                 Some(pattern) => format!("text that matches `{pattern}`"),
                 None => "text of letters, digits, spaces and `.,_-+()!?`".into(),
             };
             let text = text.filter(|text| (1..=LONGEST_TEXT).contains(&text.chars().count()));
             let wanted = format!("{wanted}, 1 to {LONGEST_TEXT} long, with no `-`, `/` or `@` first");
-            (text.filter(is_value).filter(fits), wanted)
+            (text.filter(|text| is_value(text)).filter(fits), wanted)
         }
     };
     Ok(spelled.ok_or(wanted))
+}
+
+/// A command line reads anything else as an option, or as a file of arguments.
+fn is_value(text: &str) -> bool {
+    !text.starts_with(['-', '/', '@']) && !text.contains(char::is_control)
 }
 
 /// Checks `[modules]` when the config is saved, so that no caller meets its mistakes.

@@ -134,3 +134,24 @@ fn a_wrong_template_is_refused_with_its_key() {
         assert!(check(config).unwrap_err().detail.starts_with(key), "{config}");
     }
 }
+
+#[test]
+fn a_path_in_another_letter_case_is_named_as_the_cause() {
+    let references = r#"<ProjectReference Include="..\cart\Cart.csproj" />"#;
+    let violations = with_host(references, &[], |it| it.check(&it.find("Cart")?)).unwrap();
+    let cause = "names src/cart/Cart.csproj, but the file is src/Cart/Cart.csproj, and letter case counts";
+    assert!(violations[0].message.contains(cause), "{violations:?}");
+    let obstacle =
+        fitted("", &[SLN, ("src/web/Web.csproj", "<Project Sdk='Microsoft.NET.Sdk.Web' />")]).obstacle;
+    assert!(obstacle.unwrap().detail.contains("but the file is src/web/Web.csproj"));
+}
+
+#[test]
+fn no_part_of_a_name_becomes_an_option() {
+    let config =
+        toml::from_str("templates.a = { name_pattern = 'Site(?<rest>.*)', arguments = ['{rest}'] }").unwrap();
+    let wish = NewScaffold { template: "a".into(), options: [].into() };
+    let order = |name| with_host("", &[], |it| it.order(&config, name, &wish));
+    assert_eq!(order("SiteA-b").unwrap().arguments, ["A-b"]);
+    assert!(order("Site--force").unwrap_err().detail.contains("as an option"));
+}

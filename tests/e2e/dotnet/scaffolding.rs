@@ -169,3 +169,52 @@ fn the_trusted_path_writes_a_whole_module_or_nothing() {
     scaffold("Site.Shop").fails(r"..\..\..\Site.Core\Site.Core.csproj leaves the repository");
     assert_eq!(status(), before);
 }
+
+#[test]
+fn the_trusted_path_gives_its_sandbox_no_hidden_file_and_follows_no_link() {
+    let dotnet = Dotnet::default().with_template();
+    let (site, installation) = (dotnet.site(), dotnet.equip(Installation::default()));
+    let [cache, outside] = ["own-cache", "outside"].map(|name| installation.folder.path().join(name));
+    let (label, body) = ("PRIVATE KEY", "MIIBVgIBADANBgkqhkiG9w0BAQEFAASCAUAwggE8AgEAAkEAq7BFUpkGp3+LQ/lQ");
+    site.write(
+        "src/Key.props",
+        format!("marker-key\n-----BEGIN {label}-----\n{body}\n-----END {label}-----\n"),
+    );
+    site.write("src/App_Data/Hidden.props", "marker-name");
+    site.write("src/Shown.props", "marker-shown");
+    fs::write(&outside, "marker-link").unwrap();
+    std::os::unix::fs::symlink(outside, site.path.join("src/Linked.props")).unwrap();
+    let mut command = installation.command(&[
+        "scaffold",
+        "Site.Blog",
+        "--template",
+        "site-module",
+        "--config",
+        DOTNET_CONFIG,
+    ]);
+    Ran::of(command.arg("--cache").arg(&cache).current_dir(&site.path), "").ok();
+    let cached = Ran::of(std::process::Command::new("grep").args(["-rho", "^marker-.*"]).arg(cache), "").ok();
+    assert_eq!(cached, "marker-shown");
+}
+
+#[test]
+fn no_name_or_option_makes_a_protected_file() {
+    let dotnet = Dotnet::default().with_template();
+    Repo::at(dotnet.home.path().join("template")).write("PageName.md", "Notes");
+    let (site, daemon) = (dotnet.site(), dotnet.equip(Installation::default()).start(&["up"]));
+    let base = text(&daemon.add_site(&site).json["baseBuildId"]);
+    daemon.admin.post(&format!("/builds/{base}/cancel"), json!({})).ok();
+    let open = |name, template| {
+        let mut body = on_module(name);
+        body["scaffold"] = json!({"template": template});
+        daemon.admin.post("/projects/app/jobs", body)
+    };
+    let refusal = open("Directory.Build", "not-installed").refused(422, "invalid_request");
+    assert!(text(&refusal["detail"]).contains("protected"), "{refusal}");
+    let id = text(&open("Site.Claude", "site-module").json["id"]);
+    let job = Job { id, author: daemon.admin.clone(), reviewer: daemon.admin.clone() };
+    job.finished("scaffold");
+    let left_out = job.get()["scaffold"]["leftOut"].take();
+    assert_eq!(left_out[0]["path"], "src/Site.Claude/Claude.md", "{left_out}");
+    job.file("src/Site.Claude/Pages/Claude.cshtml").ok();
+}

@@ -51,7 +51,14 @@ impl Project {
             None => Ok((solution.find(name)?, None)),
             Some(wish) => {
                 let order = solution.order(&self.row.config.modules, name, wish)?;
-                match self.policy.unreachable(&order.module.project_file, None) {
+                let (file, folder) = (&order.module.project_file, order.module.folder());
+                let above = folder.path().map(RepoPath::parent).unwrap_or_default();
+                if self.policy.protects_for(file, &above, &[name]) {
+                    let detail =
+                        format!("files that are named after {name} are protected (policy.protected)");
+                    return Err(Error::new(Code::InvalidRequest, detail, "Choose another name."));
+                }
+                match self.policy.unreachable(file, None) {
                     Some(violation) => Err(vec![violation].into()),
                     None => Ok((order.module.clone(), Some(order))),
                 }

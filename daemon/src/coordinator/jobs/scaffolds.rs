@@ -174,6 +174,17 @@ fn write_files(
     let strays = files.extract_if(.., |path, _| !is_output(path));
     let mut refused: Vec<_> =
         strays.map(|(path, _)| LeftOutFile { path, reason: "it is outside the module".into() }).collect();
+    // The operator vouches for the template's files, but not for the names that a caller gives them.
+    let (name, folder) = (order.module.name.as_str(), order.module.folder());
+    let options =
+        job.scaffold.iter().flat_map(|made| made.wish.options.values().filter_map(|it| it.as_str()));
+    let arguments = order.arguments.iter().map(String::as_str).filter(|argument| name.contains(argument));
+    let texts: Vec<_> = [name].into_iter().chain(options).chain(arguments).chain(name.split('.')).collect();
+    let named = files.extract_if(.., |path, _| {
+        *path != order.module.project_file && project.policy.protects_for(path, &folder, &texts)
+    });
+    let reason = "the module's name or an option gives it a protected name (policy.protected)";
+    refused.extend(named.map(|(path, _)| LeftOutFile { path, reason: reason.into() }));
     loop {
         let (mut exceptions, mut operations) = (head.exceptions.clone(), Vec::new());
         for (path, content) in &files {
