@@ -7,17 +7,18 @@ use std::{
 };
 
 use anteroom_proxy::{
-    Content, Origins, PreviewLinks, PreviewLog, Previews, Server, Site, Traffic, serve_previews,
+    Connection, Content, Origins, PreviewLinks, PreviewLog, Previews, Server, Site, Traffic, serve_previews,
 };
 use anteroom_schema::{
     Code, Digest, Error, Result, TokenId,
     artifact::{Artifact, ArtifactFile},
     settings::Settings,
 };
+use async_trait::async_trait;
 use axum::body::Body;
 use bstr::ByteSlice;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
 };
 use tokio_util::sync::CancellationToken;
@@ -107,9 +108,8 @@ fn values<'a>(head: &'a [u8], name: &'a str) -> impl Iterator<Item = impl Iterat
     values.map(|value| value.split_str(";").map(<[u8]>::trim_ascii))
 }
 
+#[async_trait]
 impl Previews for Sites {
-    type Connection = DuplexStream;
-
     async fn site(&self, label: &str, _: Option<&TokenId>) -> Result<Option<Arc<Site>>> {
         let file = |path: &str| (path.parse().unwrap(), ArtifactFile { digest: Digest::of(path), size: 10 });
         let content = match label {
@@ -127,7 +127,7 @@ impl Previews for Sites {
         Ok(vec![b'x'; range.count()].into())
     }
 
-    async fn connect(&self, _: &Server) -> Result<DuplexStream> {
+    async fn connect(&self, _: &Server) -> Result<Box<dyn Connection>> {
         let ((near, mut far), heard) = (tokio::io::duplex(1 << 16), Arc::clone(&self.heard));
         let start = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n";
         // Asked again after an answer that could not be read, it has crashed. That spares the gateway's long wait.
@@ -141,7 +141,7 @@ impl Previews for Sites {
             let _ = far.shutdown().await;
             let _ = far.read_to_end(&mut Vec::new()).await;
         });
-        Ok(near)
+        Ok(Box::new(near))
     }
 
     fn note(&self, _: &PreviewLog, _: String) {}

@@ -1,4 +1,5 @@
 //! schemathesis makes requests up from the OpenAPI file, right ones and wrong ones. None may be the daemon's fault.
+//! For a longer run, set SCHEMATHESIS_EXAMPLES, SCHEMATHESIS_SEED and SCHEMATHESIS_PHASES=coverage,fuzzing.
 
 use std::{collections::BTreeMap, env, fs, path::Path, process::Command};
 
