@@ -1,6 +1,7 @@
 //! The benchmark. Each row times Anteroom through REST, with every protection on, taking turns with the same
 //! work done by hand with none.
 
+mod capacity;
 mod dotnet;
 mod footprint;
 mod gateway;
@@ -62,6 +63,10 @@ struct Rounds(Vec<(Duration, Duration)>);
 
 fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    // It takes minutes, and has a table of its own.
+    if words == ["capacity"] {
+        return capacity::report();
+    }
     let is_wanted = |work: &str| words.is_empty() || words.iter().any(|word| work.contains(word));
     println!("| work | median | p95 | peer | its median | its p95 | times as fast |");
     println!("| --- | ---: | ---: | --- | ---: | ---: | ---: |");
