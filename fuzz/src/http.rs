@@ -45,6 +45,7 @@ pub fn gateway() -> Target {
     runtime.spawn(Traffic::of_gateway(&Settings::default(), 1024).govern(door));
 
     let seeds = [
+        "docs?é\u{80}",
         "docs/a%20b.txt?x\x1eRange: bytes=1-2\nIf-None-Match: W/\"a\", *x\nX-Request-Id: a-1\x1eETag: 1",
         "docs/\x1eCookie: a=1; anteroom-preview=0123456789abcdef.1.00\nAccept: text/html\n\
          X-Forwarded-For: 192.0.2.1, [::1]:2\x1eSet-Cookie: b=2; Domain=localhost; Path=/x\nLocation: http://localhost:8080/a",
@@ -80,7 +81,7 @@ pub fn gateway() -> Target {
             heard.as_bstr()
         );
         assert_eq!(values(&heard, "authorization:").count(), 0);
-        !heard.is_empty() && answers.iter().all(|answer| answer[8..].starts_with(b" 20"))
+        !heard.is_empty() && answers.iter().all(|answer| matches!(answer[9], b'2' | b'3'))
     })
 }
 

@@ -15,7 +15,7 @@ use axum::{
 use super::{
     Gateway, Site,
     links::{ENTRANCE, now},
-    query,
+    query, redirect,
 };
 use crate::{
     origins::{PREVIEW_PATHS, is_label},
@@ -86,7 +86,7 @@ impl Gateway {
     async fn admit_by_path(&self, request: &Parts) -> Result<Admission> {
         let move_to = |site: &Site, rest: &str| {
             let path = self.links.origins.path_base(&site.built_for) + rest;
-            Ok(Admission::Answered(Redirect::temporary(&path).into_response()))
+            Ok(Admission::Answered(redirect(&path)))
         };
         let path = request.uri.path();
         if let Some(label) = path.strip_prefix(ENTRANCE).and_then(|rest| rest.strip_prefix('/')) {

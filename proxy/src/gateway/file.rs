@@ -6,7 +6,7 @@ use anteroom_schema::{Code, Error, Result, artifact::Artifact};
 use axum::{
     body::Body,
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
-    response::{IntoResponse, Redirect, Response},
+    response::{IntoResponse, Response},
 };
 
 use super::{
@@ -38,10 +38,7 @@ pub async fn serve(
             let hint = "Check the address, and that the build writes this file.";
             Err(Error::new(Code::NotFound, "this preview has no such file", hint))
         }
-        Route::Folder => {
-            Ok(Redirect::temporary(&format!("{}/{}", request.uri.path(), super::query(request)))
-                .into_response())
-        }
+        Route::Folder => Ok(super::redirect(&format!("{}/{}", request.uri.path(), super::query(request)))),
     }
 }
 

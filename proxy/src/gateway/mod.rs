@@ -15,10 +15,11 @@ use std::{convert::Infallible, sync::Arc};
 use anteroom_schema::{Code, Error, Result};
 use axum::{
     http::{HeaderName, Request, request::Parts},
-    response::Response,
+    response::{IntoResponse, Redirect, Response},
 };
 use futures_util::future::BoxFuture;
 use hyper::{body::Incoming, service::service_fn};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -109,6 +110,11 @@ impl Gateway {
         };
         Ok(if with_reporter { Box::pin(reporter::add(response, &visit.base)).await } else { response })
     }
+}
+
+/// A request may hold raw letters that a header cannot.
+fn redirect(target: &str) -> Response {
+    Redirect::temporary(&utf8_percent_encode(target, CONTROLS).to_string()).into_response()
 }
 
 /// With its question mark, if there is one.
