@@ -73,7 +73,11 @@ pub trait Queue: Send + Sync + 'static {
     fn lease_server(&self) -> impl Future<Output = Result<ServerLease>> + Send;
 
     /// One of the files that a server's build left.
-    fn output(&self, lease: &LeaseId, path: RepoPath) -> impl Future<Output = Result<Vec<u8>>> + Send;
+    fn output(
+        &self,
+        lease: &LeaseId,
+        path: RepoPath,
+    ) -> impl Future<Output = Result<impl AsyncRead + Send + Unpin + use<Self>>> + Send;
 
     /// Waits for the next connection to a server. The first call says that the server listens.
     fn accept(

@@ -154,8 +154,8 @@ impl Queue for Remote {
         self.call(Call::LeaseServer).await
     }
 
-    async fn output(&self, lease: &LeaseId, path: RepoPath) -> Result<Vec<u8>> {
-        receive_frame(&mut self.granted(Call::Output(lease.clone(), path)).await?, ANSWER_BYTES).await
+    async fn output(&self, lease: &LeaseId, path: RepoPath) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        self.granted(Call::Output(lease.clone(), path)).await
     }
 
     async fn accept(&self, lease: &LeaseId) -> Result<impl AsyncRead + AsyncWrite + Send + use<>> {

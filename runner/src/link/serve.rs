@@ -4,7 +4,7 @@ use std::{future::poll_fn, sync::Arc};
 
 use anteroom_schema::{Error, Result};
 use serde::Serialize;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 use tokio_util::{compat::FuturesAsyncReadCompatExt, task::TaskTracker};
 use yamux::Mode;
 
@@ -53,7 +53,17 @@ async fn answer(stream: &mut Stream, queue: &impl Queue) -> Result<()> {
         }
         Call::Finish(lease, report) => send_when_ready(stream, queue.finish(&lease, report)).await,
         Call::LeaseServer => send_when_ready(stream, queue.lease_server()).await,
-        Call::Output(lease, path) => send_files(stream, vec![queue.output(&lease, path).await?]).await,
+        Call::Output(lease, path) => {
+            let content = queue.output(&lease, path).await?;
+            send(stream, &Ok::<_, Error>(())).await?;
+            // An error sent now would pass for content. The worker knows the size, and notices a short file.
+            if let Err(error) =
+                tokio::io::copy_buf(&mut BufReader::with_capacity(64 << 10, content), stream).await
+            {
+                tracing::warn!(%error, "could not send a server's file");
+            }
+            Ok(())
+        }
         Call::Accept(lease) => {
             if let Some(client) = while_wanted(stream, queue.accept(&lease)).await.transpose()? {
                 send(stream, &Ok::<_, Error>(())).await?;

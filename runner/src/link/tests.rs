@@ -101,8 +101,8 @@ impl Queue for Echo {
     async fn lease_server(&self) -> Result<ServerLease> {
         self.wait().await
     }
-    async fn output(&self, _: &LeaseId, path: RepoPath) -> Result<Vec<u8>> {
-        Ok(path.as_bytes().to_vec())
+    async fn output(&self, _: &LeaseId, path: RepoPath) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        Ok(std::io::Cursor::new(path.as_bytes().to_vec()))
     }
     async fn accept(&self, _: &LeaseId) -> Result<impl AsyncRead + AsyncWrite + Send + use<>> {
         Ok(tokio::io::join(tokio::io::repeat(7).take(1 << 20), tokio::io::sink()))
@@ -125,7 +125,10 @@ async fn content_and_refusals_cross_unchanged() {
     assert_eq!(remote.renew(&lease).await.unwrap_err(), Error::new(Code::LeaseLost, "over", "stop"));
     let blobs = remote.blobs(&lease, vec!["a".repeat(40).parse().unwrap(); 2]).await.unwrap();
     assert!(blobs == [vec![], vec![0xff; 1 << 20]]);
-    assert_eq!(remote.output(&lease, "a/b".parse().unwrap()).await.unwrap(), b"a/b");
+    let (mut file, mut content) =
+        (remote.output(&lease, "a/b".parse().unwrap()).await.unwrap(), String::new());
+    file.read_to_string(&mut content).await.unwrap();
+    assert_eq!(content, "a/b");
     let (connection, mut sent) = (remote.accept(&lease).await.unwrap(), Vec::new());
     std::pin::pin!(connection).read_to_end(&mut sent).await.unwrap();
     assert!(sent == vec![7; 1 << 20], "all that was sent before a connection closed");

@@ -53,20 +53,28 @@ impl Files {
 
     /// Creates or replaces a file, as the workload's own, with any folders above it.
     pub fn write(&self, path: &Path, content: &[u8], executable: bool) -> Result<()> {
-        let write = || {
+        self.create(path, executable)?.write_all(content).map_err(|error| self.not_written(path, error))
+    }
+
+    /// The same, for content that comes bit by bit.
+    pub fn create(&self, path: &Path, executable: bool) -> Result<File> {
+        let create = || {
             let (parent, name) = split(path)?;
             let folder = self.descend(parent, true)?;
             let create = || open(&folder, name, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL);
-            let mut file = create().or_else(|error| match error.kind() {
+            let file = create().or_else(|error| match error.kind() {
                 io::ErrorKind::AlreadyExists => folder.remove_file(name).and_then(|()| create()),
                 _ => Err(error),
             })?;
-            self.hand_over(&file, executable)?;
-            file.write_all(content)
+            self.hand_over(&file, executable).map(|()| file)
         };
-        match write() {
-            Err(error) if error.kind() == io::ErrorKind::StorageFull => Err(self.too_much()),
-            written => written.context(format_args!("write {path:?} into the sandbox")),
+        create().map_err(|error| self.not_written(path, error))
+    }
+
+    pub fn not_written(&self, path: &Path, error: io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::StorageFull => self.too_much(),
+            _ => Error::internal(format!("could not write {path:?} into the sandbox: {error}")),
         }
     }
 

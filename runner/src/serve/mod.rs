@@ -4,6 +4,8 @@ mod connections;
 mod dev;
 mod path_base;
 
+use std::io::ErrorKind;
+
 use anteroom_schema::{
     Code, Error, RepoPath, Result,
     artifact::Artifact,
@@ -12,6 +14,7 @@ use anteroom_schema::{
     worker::{Lease, Outcome, Report},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::io::BufReader;
 
 use crate::{
     blocking,
@@ -29,6 +32,7 @@ use crate::{
 pub const SLOTS: usize = (link::STREAMS - 1024) / connections::MOST;
 
 const DOWNLOADS: usize = 8;
+const CHUNK_BYTES: usize = 64 << 10;
 
 /// One sandbox's part in a server's lease.
 struct Run<'a> {
@@ -92,8 +96,16 @@ impl Run<'_> {
     async fn restore(&self, output: &Artifact, workspace: &Workspace) -> Result<()> {
         let restore = async |path: RepoPath| {
             let (files, place) = (workspace.files(), output_folder(self.lease).join(native(&path)));
+            let size = output.files[&path].size;
             let content = self.queue.output(&self.lease.id, path).await?;
-            blocking(move || files.write(&place, &content, true)).await
+            let (creator, at) = (files.clone(), place.clone());
+            let mut file = tokio::fs::File::from_std(blocking(move || creator.create(&at, true)).await?);
+            match tokio::io::copy_buf(&mut BufReader::with_capacity(CHUNK_BYTES, content), &mut file).await {
+                Ok(copied) if copied == size => Ok(()),
+                copied => {
+                    Err(files.not_written(&place, copied.err().unwrap_or(ErrorKind::UnexpectedEof.into())))
+                }
+            }
         };
         let paths: Vec<_> = output.files.keys().cloned().collect();
         stream::iter(paths).map(Ok).try_for_each_concurrent(DOWNLOADS, &restore).await

@@ -1,6 +1,8 @@
 //! The default limits of a build, and artifacts, logs and proxied bodies on their way through.
 
-use std::io;
+use std::io::{self, Read};
+
+use reqwest::blocking::Body;
 
 use super::*;
 
@@ -89,6 +91,16 @@ fn a_large_artifact_and_a_flood_of_log_stream() {
     let log = site.streams(|| site.project.author.log(&text(&site.build(flood, "succeeded").1["id"])));
     assert!(log.len() <= 4 * MIB, "{}", log.len());
     ["limits.log_bytes", "the end"].iter().for_each(|part| names(&log, part));
+}
+
+#[test]
+fn a_servers_files_and_its_bodies_stream() {
+    let site = Site::new(&["node", "server.js"]);
+    let (job, _) = site.streams(|| site.build(&sparse(96 * MIB), "succeeded"));
+    let tab = job.open(json!({}));
+    assert_eq!(site.streams(|| download(&tab, "/")), 96 * MIB);
+    let upload = tab.client.post(tab.origin.clone()).body(Body::new(io::repeat(0).take(128 * MIB as u64)));
+    assert_eq!(site.streams(|| Reply::to(upload)).text(), (128 * MIB).to_string());
 }
 
 #[test]

@@ -216,7 +216,7 @@ impl Queue for WorkerQueue {
         self.coordinator.next_server(&self.worker).await
     }
 
-    async fn output(&self, lease: &LeaseId, path: RepoPath) -> Result<Vec<u8>> {
+    async fn output(&self, lease: &LeaseId, path: RepoPath) -> Result<impl AsyncRead + Send + Unpin + use<>> {
         self.coordinator.read_output(&*self.lent(lease)?, &path).await
     }
 

@@ -9,11 +9,14 @@ use anteroom_schema::{
     Error, LeaseId, RepoPath, Result, artifact::Artifact, build::BuildKind, server::ServerLease,
     worker::Lease,
 };
+use futures_util::TryStreamExt;
+use tokio::io::AsyncRead;
 use tokio::{
     io::DuplexStream,
     sync::mpsc,
     time::{Instant, sleep, sleep_until},
 };
+use tokio_util::io::StreamReader;
 
 use super::{
     Servers,
@@ -189,13 +192,15 @@ impl Coordinator {
         }
     }
 
-    pub(in crate::coordinator) async fn read_output(&self, lent: &Lent, path: &RepoPath) -> Result<Vec<u8>> {
+    pub(in crate::coordinator) async fn read_output(
+        &self,
+        lent: &Lent,
+        path: &RepoPath,
+    ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
         let file = lent.output.as_ref().and_then(|output| output.files.get(path));
         let file = file.ok_or_else(|| not_found("file", path))?;
-        let content = axum::body::to_bytes(self.artifacts.read(file, 0..file.size).await?, usize::MAX).await;
-        content
-            .map(Vec::from)
-            .map_err(|cause| Error::internal(format!("could not read an artifact: {cause}")))
+        let content = self.artifacts.read(file, 0..file.size).await?.into_data_stream();
+        Ok(StreamReader::new(content.map_err(std::io::Error::other)))
     }
 
     pub(in crate::coordinator) fn log_server(&self, lent: &Lent, text: String) {
