@@ -207,6 +207,8 @@ fn no_history_and_no_hidden_file_is_copied_into_the_data_folder() {
     for id in old.into_iter().chain([repo.tip()]) {
         job.author.get(&job.route(&format!("/snapshots/{id}"))).refused(404, "not_found");
     }
+    // Git can read the job only in its copy.
+    daemon.repository(&job);
     let heads = Ran::of(
         std::process::Command::new("find").arg(&daemon.data).args(["-name", "HEAD", "-printf", "%h\n"]),
         "",

@@ -6,36 +6,36 @@ use std::{collections::BTreeSet, fs, path::Path};
 use super::*;
 
 #[derive(Clone, Copy)]
-enum Open {
-    ToAnyone,
+enum OpenTo {
+    Anyone,
     /// It shows no data, whatever the role.
-    ToAnyCredential,
-    ToLogins,
+    AnyCredential,
+    Logins,
     /// And every role above.
-    ToAuthors,
+    Authors,
     /// Git takes no cookie.
-    ToAuthorsTokens,
-    ToMonitors,
+    AuthorsTokens,
+    Monitors,
 }
 
 /// The route as the source spells it, its one method (or `*`), a path there, and whom it is open to.
-const CASES: &[(&str, &str, &str, Open)] = &[
-    ("LIVE", "GET", "/healthz", Open::ToAnyone),
-    ("READY", "GET", "/readyz", Open::ToAnyone),
-    ("/login/provider", "GET", "/login/provider", Open::ToAnyone),
-    ("/login/oidc", "GET", "/login/oidc", Open::ToAnyone),
-    ("/", "GET", "/", Open::ToAnyCredential),
-    ("/jobs/{job}", "GET", "/jobs/0123456789abcdef", Open::ToAnyCredential),
-    ("/projects/{project}", "GET", "/projects/app", Open::ToAnyCredential),
-    ("/editor/agent", "GET", "/editor/agent", Open::ToAnyCredential),
-    ("/assets/{*file}", "GET", "/assets/a.js", Open::ToAnyCredential),
-    ("/csrf", "GET", "/csrf", Open::ToLogins),
-    ("/mcp", "*", "/mcp", Open::ToAuthors),
-    ("/git/{*path}", "*", "/git/projects/app.git/info/refs?service=git-upload-pack", Open::ToAuthorsTokens),
-    ("/git/{*path}", "*", "/git/projects/app.git/info/refs?service=git-receive-pack", Open::ToAuthorsTokens),
-    ("/metrics", "GET", "/metrics", Open::ToMonitors),
+const CASES: &[(&str, &str, &str, OpenTo)] = &[
+    ("LIVE", "GET", "/healthz", OpenTo::Anyone),
+    ("READY", "GET", "/readyz", OpenTo::Anyone),
+    ("/login/provider", "GET", "/login/provider", OpenTo::Anyone),
+    ("/login/oidc", "GET", "/login/oidc", OpenTo::Anyone),
+    ("/", "GET", "/", OpenTo::AnyCredential),
+    ("/jobs/{job}", "GET", "/jobs/0123456789abcdef", OpenTo::AnyCredential),
+    ("/projects/{project}", "GET", "/projects/app", OpenTo::AnyCredential),
+    ("/editor/agent", "GET", "/editor/agent", OpenTo::AnyCredential),
+    ("/assets/{*file}", "GET", "/assets/a.js", OpenTo::AnyCredential),
+    ("/csrf", "GET", "/csrf", OpenTo::Logins),
+    ("/mcp", "*", "/mcp", OpenTo::Authors),
+    ("/git/{*path}", "*", "/git/projects/app.git/info/refs?service=git-upload-pack", OpenTo::AuthorsTokens),
+    ("/git/{*path}", "*", "/git/projects/app.git/info/refs?service=git-receive-pack", OpenTo::AuthorsTokens),
+    ("/metrics", "GET", "/metrics", OpenTo::Monitors),
     // Last, as it ends the logins.
-    ("/logout", "POST", "/logout", Open::ToLogins),
+    ("/logout", "POST", "/logout", OpenTo::Logins),
 ];
 
 /// No caller's credential opens these: each takes a code, and has tests of its own.
@@ -75,7 +75,7 @@ fn every_route_outside_the_api_is_open_to_exactly_its_callers() {
     }
     for &(_, method, path, open) in CASES {
         for stranger in strangers(&daemon) {
-            assert_eq!(status(&stranger, method, path) != 401, matches!(open, Open::ToAnyone), "{path}");
+            assert_eq!(status(&stranger, method, path) != 401, matches!(open, OpenTo::Anyone), "{path}");
         }
         for other in
             ["GET", "POST", "PUT", "PATCH", "DELETE"].iter().filter(|it| ![**it, "*"].contains(&method))
@@ -85,10 +85,10 @@ fn every_route_outside_the_api_is_open_to_exactly_its_callers() {
         for (kind, rows, caller) in &callers {
             let is_login = caller.token.is_empty();
             let refusal = match open {
-                Open::ToLogins if !is_login => Some(422),
-                Open::ToAuthorsTokens if is_login => Some(401),
-                Open::ToAuthors | Open::ToAuthorsTokens if *rows == 0 => Some(403),
-                Open::ToMonitors if *kind != "monitor" && !kind.starts_with("admin") => Some(403),
+                OpenTo::Logins if !is_login => Some(422),
+                OpenTo::AuthorsTokens if is_login => Some(401),
+                OpenTo::Authors | OpenTo::AuthorsTokens if *rows == 0 => Some(403),
+                OpenTo::Monitors if *kind != "monitor" && !kind.starts_with("admin") => Some(403),
                 _ => None,
             };
             let status = status(caller, method, path);
