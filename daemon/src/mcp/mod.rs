@@ -35,7 +35,10 @@ pub use self::{
     call::{call, read as read_arguments},
 };
 use crate::{
-    api::{self, body::Room},
+    api::{
+        self,
+        body::{Room, Turn},
+    },
     client::Client,
     coordinator::Coordinator,
 };
@@ -47,7 +50,13 @@ const INSTRUCTIONS: &str = "Anteroom holds your change to a repository until a p
 
 #[derive(Clone)]
 enum Server {
-    InDaemon(Arc<Coordinator>, Caller, Room),
+    InDaemon {
+        coordinator: Arc<Coordinator>,
+        caller: Caller,
+        room: Room,
+        /// The answer is a stream, which begins before the tool has ended.
+        _turn: Arc<Option<Turn>>,
+    },
     /// A client for each call, so that a daemon which starts later, or starts again, is found.
     Relay(Arc<dyn Fn() -> Result<Client> + Send + Sync>),
 }
@@ -61,7 +70,7 @@ pub async fn over_http(
     if let Err(error) = caller.may(Operation::CallTool) {
         return anteroom_proxy::problem(error);
     }
-    let (request, _turn) = match api::body::receive(request, &coordinator).await {
+    let (request, turn) = match api::body::receive(request, &coordinator).await {
         Ok(received) => received,
         Err(error) => return anteroom_proxy::problem(error),
     };
@@ -70,8 +79,8 @@ pub async fn over_http(
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_max_request_body_bytes(coordinator.settings.request_body_bytes.get() as usize);
-    let server =
-        Server::InDaemon(coordinator, caller, request.extensions().get().cloned().unwrap_or_default());
+    let room = request.extensions().get().cloned().unwrap_or_default();
+    let server = Server::InDaemon { coordinator, caller, room, _turn: turn.into() };
     let service = StreamableHttpService::new(
         move || Ok(server.clone()),
         Arc::new(NeverSessionManager::default()),
@@ -122,7 +131,7 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let (name, arguments) = (&request.name, request.arguments.unwrap_or_default());
         let result = match self {
-            Self::InDaemon(coordinator, caller, room) => {
+            Self::InDaemon { coordinator, caller, room, .. } => {
                 call(Arc::clone(coordinator), caller, name, arguments, room.clone()).await
             }
             Self::Relay(client) => {
