@@ -26,7 +26,7 @@ pub fn path() -> Target {
 /// A project's config with its patterns, asked about a path and a request for packages.
 pub fn policy() -> Target {
     let seed = "[policy]\nhidden = ['secrets/', '!*.pem', '**/[a-c]?.x']\nwritable = ['*.sql']\n\
-        [dependencies]\nallow = ['@types/*']\nban = ['left-*']\n[preview]\nconnect = ['api.example.com']\n\
+        [dependencies]\nallow = ['@types/*']\nban = ['left-pad']\n[preview]\nconnect = ['api.example.com']\n\
         proxy = {'/api' = 'http://127.0.0.1:1/v1'}\nenv = {A = 'b'}\n\
         \x1esecrets/a.pem\x1e{\"add\": {\"@types/node\": \">=1.2 <3 || ^4\"}, \"remove\": [\"zod\"]}";
     Target::new([seed], |input| {

@@ -78,8 +78,10 @@ fn a_patch_and_a_landing_whose_answers_are_lost_happen_once() {
     assert_eq!(job.file("a.ts").ok()["content"], "saved");
 
     job.act("request-approval").ok();
-    // The first commit of a landing is its journal.
+    // The first commit of a landing is its journal, before which nothing moves. The second records its end.
     lose_answer(&daemon, &relay, 1, || job.approve());
+    assert_eq!((job.stage().as_str(), repo.read("a.ts").as_str()), ("awaiting_human_approval", "base"));
+    lose_answer(&daemon, &relay, 2, || job.approve());
     assert_eq!((job.stage().as_str(), repo.read("a.ts").as_str()), ("applied", "saved"));
     assert_eq!(repo.git(&["rev-list", "--count", "main"]), "2");
 }
