@@ -19,7 +19,7 @@ use axum::{
     routing::any,
 };
 use futures_util::StreamExt;
-use tokio::{process::Command, sync::oneshot, task::spawn_blocking};
+use tokio::{process::Command, task::spawn_blocking};
 use tokio_util::io::ReaderStream;
 
 use crate::coordinator::{Coordinator, Remote, Subject};
@@ -116,10 +116,7 @@ async fn receive_pack(
     let work = Arc::clone(&daemon).push(caller.clone(), subject.clone(), Arc::clone(&push));
     let work = async move { saved.and(Ok(work))?.await };
     let outcome = daemon.perform(caller, Operation::GitPush, Some(subject), true, Box::pin(work)).await;
-    let (answer, answered) = oneshot::channel();
-    // The pusher need not wait while the throwaway repository is removed.
-    spawn_blocking(move || answer.send(push.answer(outcome)));
-    answered.await.context("answer the push")?.map(Body::from)
+    spawn_blocking(move || push.answer(outcome)).await.context("answer the push")?.map(Body::from)
 }
 
 impl Call {
