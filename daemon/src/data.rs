@@ -114,7 +114,14 @@ impl DataFolder {
             .map_err(|error| self.unusable(error))?;
         let file = File::options().create(true).append(true).open(self.0.join("daemon.lock"));
         let file = file.map_err(|error| self.unusable(error))?;
-        match file.try_lock() {
+        // A git that a killed daemon was just starting holds the lock until it is loaded.
+        let mut locked = file.try_lock();
+        for _ in 0..100 {
+            let Err(TryLockError::WouldBlock) = locked else { break };
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            locked = file.try_lock();
+        }
+        match locked {
             Ok(()) => Ok(Lock { _file: file }),
             Err(TryLockError::Error(error)) => Err(self.unusable(error)),
             Err(TryLockError::WouldBlock) => Err(Error::new(
