@@ -1,10 +1,13 @@
 //! Every limit, at its value and just past it, and what it costs the daemon to get there.
 
+mod agent;
 mod builds;
 mod changes;
 mod clients;
 mod openapi;
 mod packs;
+mod site;
+mod times;
 
 use std::{fs, process::Command};
 
@@ -29,11 +32,19 @@ fn bearer(api: &Api) -> String {
     format!("Authorization: Bearer {}", api.token)
 }
 
+fn link(job: &Job) -> reqwest::Url {
+    text(&job.act("preview").ok()["url"]).parse().unwrap()
+}
+
+/// The gateway's own answer to a link.
+fn trade(link: &reqwest::Url) -> Reply {
+    Reply::to(http().redirect(reqwest::redirect::Policy::none()).build().unwrap().get(link.clone()))
+}
+
 /// The `Host` and `Cookie` headers that open the job's preview.
 fn visit(job: &Job) -> [String; 2] {
-    let link: reqwest::Url = text(&job.act("preview").ok()["url"]).parse().unwrap();
-    let stays = http().redirect(reqwest::redirect::Policy::none()).build().unwrap();
-    let traded = Reply::to(stays.get(link.clone()));
+    let link = link(job);
+    let traded = trade(&link);
     [
         format!("Host: {}", link.authority()),
         format!("Cookie: {}", traded.header("set-cookie").split(';').next().unwrap()),
@@ -42,7 +53,11 @@ fn visit(job: &Job) -> [String; 2] {
 
 /// A daemon that the kernel stops at `CAP`. Its worker is started apart, as sandboxes have limits of their own.
 fn capped() -> Daemon {
-    let daemon = Daemon::without_worker();
+    cap(Installation::default())
+}
+
+fn cap(installation: Installation) -> Daemon {
+    let daemon = installation.start(&["up", "--no-worker"]);
     let pid = daemon.process.0.id();
     Ran::of(Command::new("prlimit").arg(format!("--pid={pid}")).arg(format!("--data={CAP}")), "").ok();
     daemon

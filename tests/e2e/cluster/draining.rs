@@ -16,6 +16,8 @@ fn a_daemon_finishes_its_builds_and_leaves_the_queue_to_the_next() {
     let running = begin(&job);
     daemon.process.signal(Signal::SIGTERM);
     daemon.await_log("draining", 1);
+    // No standby can take over yet, and workers must still reach this one.
+    assert_eq!(Reply::to(daemon.admin.at(reqwest::Method::GET, "/readyz")).status, 200);
     let (other, queued) = queue_another(&daemon);
     release(&job);
     assert_eq!(exit_code(&mut daemon.process), Some(0));

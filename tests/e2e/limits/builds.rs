@@ -4,59 +4,7 @@ use std::io::{self, Read};
 
 use reqwest::blocking::Body;
 
-use super::*;
-
-/// Echoes a POST's length, and answers a GET with the file that the build left.
-const SERVER: &str = "const fs = require('fs');
-    require('http').createServer(async (request, answer) => {
-        if (request.method == 'GET') return fs.createReadStream('out/large').pipe(answer);
-        let bytes = 0;
-        for await (const chunk of request) bytes += chunk.length;
-        answer.end(String(bytes));
-    }).listen(process.env.PORT);";
-
-struct Site {
-    project: Project,
-    worker: Process,
-    daemon: Daemon,
-    _repo: Repo,
-}
-
-impl Site {
-    fn new(serve: &[&str]) -> Self {
-        let daemon = capped();
-        let _repo = Repo::new(&[("make.js", "require('fs').mkdirSync('out')"), ("server.js", SERVER)]);
-        let recipe =
-            json!({"toolchain": "node", "build": ["node", "make.js"], "output": "out", "serve": serve});
-        let project = daemon.add_with(json!({"repo": _repo.path, "config": {"recipe": recipe}}));
-        let worker = Process::start(&mut daemon.worker());
-        daemon.admin.finished(&text(&project.json["baseBuildId"]));
-        Self { project, worker, daemon, _repo }
-    }
-
-    /// A new job whose build runs `code`, and that build once it has ended.
-    #[track_caller]
-    fn build(&self, code: &str, status: &str) -> (Job, Value) {
-        let job = self.project.job();
-        job.patch(json!([update(
-            "make.js",
-            &format!("const fs = require('fs'); fs.mkdirSync('out'); {code}")
-        )]))
-        .ok();
-        let build = job.finished("preview");
-        assert_eq!(build["status"], status, "{build}");
-        (job, build)
-    }
-
-    #[track_caller]
-    fn streams<T>(&self, work: impl FnOnce() -> T) -> T {
-        within(STREAMING, &self.daemon.process, || within(STREAMING, &self.worker, work))
-    }
-}
-
-fn sparse(bytes: usize) -> String {
-    format!("fs.writeFileSync('out/large', ''); fs.truncateSync('out/large', {bytes});")
-}
+use super::{site::*, *};
 
 fn download(tab: &Tab, path: &str) -> usize {
     io::copy(&mut tab.client.get(tab.origin.join(path).unwrap()).send().unwrap(), &mut io::sink()).unwrap()
@@ -109,4 +57,13 @@ fn an_eleventh_server_takes_the_place_of_another() {
     let jobs: Vec<_> = (0..11).map(|_| site.build(&sparse(1), "succeeded").0).collect();
     assert_eq!(site.daemon.metric("anteroom_servers"), 10.0);
     assert_eq!(download(&jobs[0].open(json!({})), "/"), 1);
+}
+
+/// On a machine with no CPU to spare above the default, the limit is set one below what there is.
+#[test]
+fn a_build_gets_no_more_cpus_than_its_limit() {
+    let cpus = (std::thread::available_parallelism().unwrap().get() - 1).clamp(1, 2);
+    let site = Site::limited(&[], json!({"sandbox_cpus": cpus}));
+    let count = "fs.writeFileSync('out/cpus', String(require('os').availableParallelism()))";
+    assert_eq!(site.build(count, "succeeded").0.preview("/cpus").text(), cpus.to_string());
 }
