@@ -112,12 +112,12 @@ impl Store {
         let read = async {
             // A firewall or a server may end a connection that idles, and only its next use shows that.
             for _ in 0..if self.database.is_shared() { self.readers.size() } else { 0 } {
-                match statement.clone().query(0).fetch_all(&self.readers).await {
+                match statement.clone().query().fetch_all(&self.readers).await {
                     Err(cause) if is_outage(&cause) => (),
                     rows => return rows,
                 }
             }
-            statement.query(0).fetch_all(&self.readers).await
+            statement.query().fetch_all(&self.readers).await
         };
         let read = self.lost().run_until_cancelled(within(self.database.patience(), read));
         read.await.ok_or_else(anteroom_schema::Error::database_away)?.map_err(failure)

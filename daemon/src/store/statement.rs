@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use serde::Serialize;
-use sqlx::{Any, AssertSqlSafe, any::AnyArguments, query::Query};
+use sqlx::{Any, AnyConnection, AssertSqlSafe, any::AnyArguments, query::Query};
 
 /// Its text is made of `&'static str` alone, so no caller's text can become SQL.
 #[derive(Clone)]
@@ -85,14 +85,42 @@ impl Statement {
         self
     }
 
-    pub(super) fn query(self, seq: i64) -> Query<'static, Any, AnyArguments> {
+    /// Gives it its place in commit order.
+    pub(super) fn at(mut self, seq: i64) -> Self {
+        let places = self.parameters.iter_mut().filter(|parameter| matches!(parameter, Parameter::Seq));
+        places.for_each(|place| *place = Parameter::Number(seq));
+        self
+    }
+
+    /// Both as one script, which only SQLite takes. The second's parameters are numbered on from the first's.
+    pub(super) fn before(mut self, next: Self) -> Self {
+        let mut parts = next.sql.split('$');
+        self.sql.extend(["; "].into_iter().chain(parts.next()));
+        for part in parts {
+            let rest = part.trim_start_matches(|it: char| it.is_ascii_digit());
+            let number: usize = part[..part.len() - rest.len()].parse().expect("a `$` starts a parameter");
+            let _ = write!(self.sql, "${}{rest}", self.parameters.len() + number);
+        }
+        self.parameters.extend(next.parameters);
+        self
+    }
+
+    /// One with no parameter goes as plain text, which a server need not prepare.
+    pub(super) async fn execute(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
+        match self.parameters.is_empty() {
+            true => sqlx::raw_sql(AssertSqlSafe(self.sql)).execute(connection).await.map(drop),
+            false => self.query().execute(connection).await.map(drop),
+        }
+    }
+
+    pub(super) fn query(self) -> Query<'static, Any, AnyArguments> {
         let query = sqlx::query(AssertSqlSafe(self.sql));
         self.parameters.into_iter().fold(query, |query, parameter| match parameter {
             // PostgreSQL's text cannot hold a NUL. Records spell it out as JSON, so only a search can bring one.
             Parameter::Text(Some(text)) if text.contains('\0') => query.bind(text.replace('\0', "\u{fffd}")),
             Parameter::Text(text) => query.bind(text),
             Parameter::Number(number) => query.bind(number),
-            Parameter::Seq => query.bind(seq),
+            Parameter::Seq => unreachable!("the writer gives each statement its place"),
         })
     }
 

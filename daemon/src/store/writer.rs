@@ -2,6 +2,7 @@
 //! later row before an earlier one.
 
 use std::{
+    iter,
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering},
@@ -10,7 +11,7 @@ use std::{
 };
 
 use anteroom_schema::{Error, Result};
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::{AnyConnection, Executor};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +27,9 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const DOUBT: Duration = Duration::from_secs(60);
 /// The most commits that share a transaction.
 const TOGETHER: usize = 64;
+/// The most statements that go to SQLite's thread at once. The trip costs more than most statements do, and each
+/// script stays compiled, so there should be few kinds.
+const SCRIPT: usize = 16;
 
 type Request = (Vec<Statement>, oneshot::Sender<Result<()>>);
 
@@ -96,40 +100,35 @@ impl Session {
         let mut shared = None;
         if requests.len() > 1 {
             let outcome =
-                self.commit(requests.iter().flat_map(|(statements, _)| statements.clone()).collect()).await;
+                self.commit(requests.iter().map(|(statements, _)| statements.clone()).collect()).await;
             shared = (outcome.is_ok() || self.lost.is_cancelled()).then_some(outcome);
         }
         for (statements, answer) in requests {
             let _ = answer.send(match &shared {
                 Some(outcome) => outcome.clone(),
                 None if self.lost.is_cancelled() => Err(Error::database_away()),
-                None => self.commit(statements).await,
+                None => self.commit(vec![statements]).await,
             });
         }
     }
 
-    async fn commit(&mut self, statements: Vec<Statement>) -> Result<()> {
+    async fn commit(&mut self, commits: Vec<Vec<Statement>>) -> Result<()> {
         let (mut seq, patience, mut asked) = (self.last_seq.load(Ordering::Acquire), self.patience, false);
+        let mut scripts = scripts(commits, &mut seq, if patience.is_some() { 1 } else { SCRIPT }).into_iter();
         let transaction = async {
-            let mut transaction = within(patience, self.connection.begin()).await?;
-            for statement in statements {
-                seq += 1;
-                within(patience, statement.query(seq).execute(&mut *transaction)).await?;
+            while let Some(script) = scripts.next() {
+                asked = scripts.len() == 0;
+                within(patience, script.execute(&mut self.connection)).await?;
             }
-            within(
-                patience,
-                sqlx::query("UPDATE sequence SET last = $1").bind(seq).execute(&mut *transaction),
-            )
-            .await?;
-            asked = true;
-            within(patience, transaction.commit()).await
+            Ok(())
         };
         let Err(cause) = transaction.await else {
             self.last_seq.store(seq, Ordering::Release);
             return Ok(());
         };
-        // On a connection that still answers, a failure is a rollback.
-        if patience.is_none() || (!is_outage(&cause) && self.execute("SELECT 1").await.is_ok()) {
+        // On a connection that still answers, a failure is a rollback. SQLite may have made that by itself.
+        let is_file = patience.is_none();
+        if (is_file || !is_outage(&cause)) && (self.execute("ROLLBACK").await.is_ok() || is_file) {
             return Err(failure(cause));
         }
         self.lose(&cause);
@@ -144,4 +143,23 @@ impl Session {
         tracing::error!(%cause, "lost the database, and its lock");
         self.lost.cancel();
     }
+}
+
+/// One transaction, in scripts of `most` statements. `seq` moves on to the last place that it gives.
+fn scripts(commits: Vec<Vec<Statement>>, seq: &mut i64, most: usize) -> Vec<Statement> {
+    let (count, mut scripts) = (commits.len(), Vec::new());
+    for (number, commit) in (1..).zip(commits) {
+        let mut statements = Vec::from_iter((number == 1).then(|| Statement::new("BEGIN")));
+        statements.extend(commit.into_iter().map(|statement| {
+            *seq += 1;
+            statement.at(*seq)
+        }));
+        if number == count {
+            statements.push(Statement::new("UPDATE sequence SET last = $1").number(*seq));
+            statements.push(Statement::new("COMMIT"));
+        }
+        let mut statements = statements.into_iter();
+        scripts.extend(iter::from_fn(|| statements.by_ref().take(most).reduce(Statement::before)));
+    }
+    scripts
 }

@@ -53,7 +53,7 @@ impl Coordinator {
             opening.scaffold = new.scaffold.zip(order);
         }
         let transition = self.open_job(caller, &tip, &tip.base, opening).await?;
-        Ok(self.show_job(transition.release()).await)
+        Ok(self.show_against(Some(&Ok(tip.base.target.clone())), transition.release()))
     }
 
     /// Opens a job on `base`, one of the mirror's. A pushed one is `snapshotting` until the next commit.

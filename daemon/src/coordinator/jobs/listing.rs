@@ -94,7 +94,8 @@ impl Coordinator {
     }
 
     pub(in crate::coordinator) async fn show_job(&self, job: JobRow) -> Job {
-        self.show_against(Some(&self.tip(&job).await), job)
+        let tip = if job.stage.is_final() { None } else { Some(self.tip(&job).await) };
+        self.show_against(tip.as_ref(), job)
     }
 
     async fn tip(&self, job: &JobRow) -> TargetTip {
@@ -103,7 +104,7 @@ impl Coordinator {
     }
 
     /// `behind` is a hint, so a target that cannot be read leaves it false and the job readable.
-    fn show_against(&self, tip: Option<&TargetTip>, job: JobRow) -> Job {
+    pub(super) fn show_against(&self, tip: Option<&TargetTip>, job: JobRow) -> Job {
         let moved =
             matches!((tip, &job.head), (Some(Ok(tip)), Some(head)) if *tip != head.snapshot.base.target);
         let base_snapshot_id = job.head().ok().map(|head| head.base.commit.clone());

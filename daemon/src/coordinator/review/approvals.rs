@@ -50,11 +50,11 @@ impl Coordinator {
             (Some(pending), None) if approval.refresh && pending.code == Code::BuildsPending => waits = true,
             (Some(refusal), None) => return Err(refusal),
             // An override is for this very snapshot, so only an approval without one waits for those ahead of it.
-            (None, _) => {
+            (None, _) if approval.refresh => {
                 let others = self.store.approved_jobs(&job.project).await?;
-                waits = approval.refresh
-                    && others.iter().any(|other| other.branch == job.branch && other.id != *id);
+                waits = others.iter().any(|other| other.branch == job.branch && other.id != *id);
             }
+            (None, _) => (),
         }
         if !rebuilds && !waits {
             match self.land(&mut transition, &tip, &approved).await {
