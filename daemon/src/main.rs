@@ -9,6 +9,7 @@ mod client;
 mod coordinator;
 mod data;
 mod mcp;
+mod memory;
 mod parse;
 mod store;
 

@@ -155,7 +155,6 @@ impl Coordinator {
         self.start_webhooks().await?;
         tokio::spawn(Arc::clone(self).do_chores());
         self.work.spawn(Arc::clone(self).keep_clean());
-        tokio::spawn(Arc::clone(self).keep_small());
         Ok(())
     }
 
@@ -169,7 +168,7 @@ impl Coordinator {
         tracing::info!("draining: the daemon stops when its running builds and turns have finished");
         let limit = Duration::from_secs(self.settings.drain_seconds.into());
         if tokio::time::timeout(limit, self.under_way.wait()).await.is_err() {
-            tracing::warn!("`drain_seconds` have passed; builds that still run are queued again");
+            tracing::warn!("`drain_seconds` have passed; builds that still run will expire");
         }
     }
 

@@ -56,11 +56,7 @@ fn a_push_is_refused_just_past_each_limit() {
     Ran::of(work.command().arg("fast-import"), (0..501).map(commit).collect::<String>()).ok();
     let allowed = work.git(&["rev-parse", "HEAD~1"]);
     within(STREAMING, &daemon.process, || refused(&work, "limits.push_commits"));
-    // Inflating a commit can leave holes in glibc's heap, which go back only once the daemon rests.
-    let holes = 500 * 100_000;
-    within(STREAMING + holes, &daemon.process, || {
-        work.git(&["push", "-q", "origin", &format!("{allowed}:main")])
-    });
+    within(STREAMING, &daemon.process, || work.git(&["push", "-q", "origin", &format!("{allowed}:main")]));
 }
 
 #[test]

@@ -2,7 +2,6 @@
 //! a crash in between leaves only files that the next clean-up finds.
 
 mod leftovers;
-mod memory;
 mod migration;
 mod pins;
 mod plan;
