@@ -49,7 +49,7 @@ pub fn launch_if_asked() {
         // The copy becomes descriptor 3, which keeps that number free of anything that `inside` needs.
         dup2_stdin(far_end)?;
         let worker = Wire(io::stdin().as_fd().try_clone_to_owned()?);
-        worker.send(&Report::Ended(launcher::launch(&worker)), &[])
+        launcher::launch(&worker)
     });
     process::exit(launched.is_err().into());
 }

@@ -95,7 +95,7 @@ impl Sandbox {
         Ok(self.wait().await?.usage)
     }
 
-    /// Returns once every process inside is dead. Cancel-safe, and may be called again.
+    /// Returns once every process of the command is dead. Cancel-safe, and may be called again.
     pub async fn wait(&mut self) -> Result<Exit> {
         loop {
             if let Some(end) = &self.end {

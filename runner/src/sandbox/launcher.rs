@@ -1,6 +1,6 @@
 //! The process outside each sandbox. It outlives a killed worker just long enough to clean up.
 
-use std::fs;
+use std::{fs, io};
 
 use anteroom_schema::{Context, Result};
 use nix::{
@@ -22,11 +22,22 @@ use super::{
     wire::{Launch, Report, Wire},
 };
 
-pub fn launch(worker: &Wire) -> Result<Exit> {
+pub fn launch(worker: &Wire) -> io::Result<()> {
+    let (end, _remains) =
+        run(worker).map_or_else(|error| (Err(error), None), |(exit, remains)| (Ok(exit), remains));
+    worker.send(&Report::Ended(end), &[])
+}
+
+/// Process 1 and its cgroup, to be removed in this order.
+type Remains = (Init, Option<Cgroup>);
+
+/// Once this returns, no process of the command's lives. Taking the rest apart is a fifth of a short sandbox's life,
+/// so that is left for after the report where it need not kill any.
+fn run(worker: &Wire) -> Result<(Exit, Option<Remains>)> {
     setsid().context("leave the worker's session")?;
     prctl::set_name(c"sandbox").context("name the launcher")?;
     let (Launch { spec, hierarchy }, _) = worker.receive().context("read the sandbox's spec")?;
-    let cgroup = hierarchy.map(|hierarchy| Cgroup::create(&hierarchy, &spec)).transpose();
+    let cgroup = hierarchy.map(|hierarchy| Cgroup::create(&hierarchy)).transpose();
     let cgroup = cgroup.context("create the sandbox's cgroup")?;
     let operator = Operator::current();
 
@@ -37,8 +48,9 @@ pub fn launch(worker: &Wire) -> Result<Exit> {
         inside::init(&their_wire, &spec, operator, cgroup.as_ref());
     };
     drop(their_wire);
-    let _init = Init(pid);
+    let init = Init(pid);
 
+    cgroup.iter().try_for_each(|cgroup| cgroup.limit(&spec)).context("limit the sandbox's cgroup")?;
     operator.map_ids(pid).context("map the sandbox's user")?;
     // When the whole machine is short of memory, builds go before the daemon does.
     fs::write(format!("/proc/{pid}/oom_score_adj"), "1000").context("rank the sandbox for the OOM killer")?;
@@ -54,7 +66,10 @@ pub fn launch(worker: &Wire) -> Result<Exit> {
     worker.send(&ready, &descriptors[1..]).context("hand the sandbox over")?;
     // A copy of stdin left here would keep the command from ever reading its end.
     drop(descriptors);
-    supervisor.and_then(|supervisor| supervisor.watch(worker, &wire, pid)).context("supervise the sandbox")?
+    let watched = supervisor
+        .and_then(|mut supervisor| Ok((supervisor.watch(worker, &wire, pid)?, supervisor.is_empty)));
+    let (exit, is_empty) = watched.context("supervise the sandbox")?;
+    Ok((exit?, is_empty.then_some((init, cgroup))))
 }
 
 /// Process 1 of the sandbox. The kernel lets it be reaped only after everything else inside.

@@ -21,7 +21,7 @@ use super::{
     Ending, Exit, Limit,
     census::Census,
     cgroup::Cgroup,
-    wire::{Order, Report, Wire},
+    wire::{Finished, Order, Report, Wire},
 };
 
 /// Milliseconds between looks. With a cgroup the kernel holds the limits, and a look only names them.
@@ -38,6 +38,8 @@ pub struct Supervisor<'a> {
     started: Option<Instant>,
     usage: Usage,
     last_memory: u64,
+    /// Whether it is known that nothing but process 1 is left.
+    pub is_empty: bool,
 }
 
 impl<'a> Supervisor<'a> {
@@ -48,11 +50,20 @@ impl<'a> Supervisor<'a> {
         tmpfs: &OwnedFd,
     ) -> io::Result<Self> {
         let (census, tmpfs) = (Census::new(proc.try_clone()?), tmpfs.try_clone()?);
-        Ok(Self { limits, cgroup, census, tmpfs, started: None, usage: Usage::default(), last_memory: 0 })
+        Ok(Self {
+            limits,
+            cgroup,
+            census,
+            tmpfs,
+            started: None,
+            usage: Usage::default(),
+            last_memory: 0,
+            is_empty: false,
+        })
     }
 
     /// Returns when the sandbox should be killed. The inner error is the command's failure to start.
-    pub fn watch(mut self, worker: &Wire, init: &Wire, group: Pid) -> io::Result<Result<Exit>> {
+    pub fn watch(&mut self, worker: &Wire, init: &Wire, group: Pid) -> io::Result<Result<Exit>> {
         let pause = if self.cgroup.is_some() { PAUSE_WITH_CGROUP } else { PAUSE_WITHOUT };
         loop {
             let mut wires = [worker, init].map(|wire| PollFd::new(wire.0.as_fd(), PollFlags::POLLIN));
@@ -62,7 +73,10 @@ impl<'a> Supervisor<'a> {
             let ending = if let Some(limit) = self.breach()? {
                 Some(Ok(Ending::Limit(limit)))
             } else if ended {
-                Some(init.receive().map_or(Ok(Ending::Signal(SIGKILL)), |(ending, _)| ending))
+                let killed = Finished { ending: Ok(Ending::Signal(SIGKILL)), is_alone: false };
+                let finished = init.receive().map_or(killed, |(finished, _)| finished);
+                self.is_empty = finished.is_alone;
+                Some(finished.ending)
             } else if ordered {
                 self.obey(worker, init, group)?.map(Ok)
             } else {

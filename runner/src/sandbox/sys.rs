@@ -19,17 +19,17 @@ use nix::{
     sys::{
         signal::{SigHandler, Signal, signal},
         socket::{ControlMessageOwned, MsgFlags, recv, recvmsg},
+        wait::{WaitPidFlag, waitpid},
     },
     unistd::Pid,
 };
 
 /// Like `fork`, with the child as process 1 of new namespaces; the child gets `None`. Only the
-/// launcher calls this. The cgroup namespace comes later, once the child is in its cgroup.
+/// launcher calls this. The child makes its network and cgroup namespaces itself.
 pub fn fork_into_namespaces(cgroup: Option<BorrowedFd>) -> io::Result<Option<Pid>> {
     let namespaces = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS
         | libc::CLONE_NEWPID
-        | libc::CLONE_NEWNET
         | libc::CLONE_NEWIPC
         | libc::CLONE_NEWUTS;
     // SAFETY: the struct holds only integers, for which zero means "not used".
@@ -74,13 +74,9 @@ pub fn reap_until(command: Child) -> io::Result<ExitStatus> {
     Ok(ExitStatus::from_raw(status))
 }
 
-/// Of the whole process. Only glibc needs telling.
-pub fn release_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: takes no pointer, and locks each heap as it goes.
-    unsafe {
-        libc::malloc_trim(0);
-    }
+/// For process 1, from which every other process inside descends.
+pub fn is_alone() -> bool {
+    waitpid(None, Some(WaitPidFlag::WNOHANG | WaitPidFlag::__WALL)) == Err(Errno::ECHILD)
 }
 
 pub fn be_nicer(by: i32) {

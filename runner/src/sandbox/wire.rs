@@ -9,7 +9,7 @@ use anteroom_schema::{Result, build::Usage};
 use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socketpair};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Exit, Spec, cgroup::Hierarchy, sys};
+use super::{Ending, Exit, Spec, cgroup::Hierarchy, sys};
 
 /// The worker's first message.
 #[derive(Serialize, Deserialize)]
@@ -38,6 +38,15 @@ pub enum Report {
     },
     Usage(Usage),
     Ended(Result<Exit>),
+}
+
+/// Process 1's last message.
+#[derive(Serialize, Deserialize)]
+pub struct Finished {
+    /// An error if the command did not start.
+    pub ending: Result<Ending>,
+    /// Whether the command has left no process behind.
+    pub is_alone: bool,
 }
 
 pub struct Wire<Socket = OwnedFd>(pub Socket);

@@ -29,12 +29,19 @@ pub struct Cgroup {
 }
 
 impl Cgroup {
-    pub fn create(parent: &Hierarchy, spec: &Spec) -> io::Result<Self> {
+    pub fn create(parent: &Hierarchy) -> io::Result<Self> {
         let mut cgroup = Self { own: parent.child(&format!("{PREFIX}{}", process::id())), birthplace: None };
-        parent.folders().try_for_each(sweep)?;
-        cgroup.own.folders().try_for_each(fs::create_dir)?;
+        for folder in cgroup.own.folders() {
+            // A launcher that was killed may have had our id.
+            fs::create_dir(folder)
+                .or_else(|cause| fs::remove_dir(folder).map_or(Err(cause), |()| fs::create_dir(folder)))?;
+        }
+        cgroup.birthplace = parent.unified.then(|| File::open(&cgroup.own.memory)).transpose()?;
+        Ok(cgroup)
+    }
 
-        let Hierarchy { unified, memory, pids, .. } = &cgroup.own;
+    pub fn limit(&self, spec: &Spec) -> io::Result<()> {
+        let Hierarchy { unified, memory, pids, .. } = &self.own;
         let bytes = spec.limits.sandbox_memory_bytes;
         let (limit, swap_limit, swap) = match unified {
             true => ("memory.max", "memory.swap.max", 0),
@@ -48,10 +55,9 @@ impl Cgroup {
         }
         set(pids, "pids.max", spec.limits.sandbox_tasks.min(MOST_TASKS))?;
         if spec.priority != Priority::Normal {
-            cgroup.divide_weight(LOW_PRIORITY)?;
+            self.divide_weight(LOW_PRIORITY)?;
         }
-        cgroup.birthplace = unified.then(|| File::open(memory)).transpose()?;
-        Ok(cgroup)
+        Ok(())
     }
 
     /// Moving a process between cgroups waits out an RCU grace period, often longer than all the
@@ -105,18 +111,16 @@ impl Drop for Cgroup {
     fn drop(&mut self) {
         for folder in self.own.folders() {
             let _ = fs::remove_dir(folder);
+            let _ = folder.parent().map(sweep);
         }
     }
 }
 
-/// Removes the cgroups of launchers that were themselves killed. One of those may have had our id.
+/// Removes the cgroups of launchers that were themselves killed.
 fn sweep(parent: &Path) -> io::Result<()> {
     for entry in fs::read_dir(parent)?.flatten() {
         let launcher = entry.file_name().to_str().and_then(|name| name.strip_prefix(PREFIX)?.parse().ok());
-        if launcher
-            .map(Pid::from_raw)
-            .is_some_and(|pid| pid == Pid::this() || kill(pid, None) == Err(Errno::ESRCH))
-        {
+        if launcher.is_some_and(|pid| kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH)) {
             let _ = fs::remove_dir(entry.path());
         }
     }

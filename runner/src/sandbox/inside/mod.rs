@@ -23,22 +23,31 @@ use nix::{
     unistd::{sethostname, setsid},
 };
 
-use super::{Console, Ending, Spec, cgroup::Cgroup, dial, identity::Operator, sys, wire::Wire};
+use super::{
+    Console, Ending, Spec,
+    cgroup::Cgroup,
+    dial,
+    identity::Operator,
+    sys,
+    wire::{Finished, Wire},
+};
 
 const HOSTNAME: &str = "sandbox";
 
 pub fn init(launcher: &Wire, spec: &Spec, operator: Operator, cgroup: Option<&Cgroup>) -> ! {
     let serve = || -> io::Result<()> {
-        // The launcher speaks when our ids are mapped, and again when the command may start.
+        // The slowest namespace is made while the launcher sets our limits and maps our ids.
+        let network = unshare(CloneFlags::CLONE_NEWNET).context("create the network namespace");
+        // It speaks when it has, and again when the command may start.
         launcher.receive::<()>()?;
-        let (landlock, descriptors) = match confine(spec, operator, cgroup) {
+        let (landlock, descriptors) = match network.and_then(|()| confine(spec, operator, cgroup)) {
             Ok(confined) => confined,
             Err(error) => return launcher.send(&Err::<bool, _>(error), &[]),
         };
         launcher.send(&Ok::<_, Error>(landlock), &descriptors)?;
         drop(descriptors);
         launcher.receive::<()>()?;
-        launcher.send(&run(spec), &[])?;
+        launcher.send(&Finished { ending: run(spec), is_alone: sys::is_alone() }, &[])?;
         loop {
             launcher.receive::<()>()?;
         }

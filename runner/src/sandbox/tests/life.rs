@@ -64,6 +64,14 @@ async fn nothing_is_left_after_a_stop() {
 }
 
 #[tokio::test]
+async fn what_a_command_leaves_running_is_dead_when_its_end_is_reported() {
+    let (mut sandbox, _streams, traces) = traced(Priority::Normal).await;
+    sandbox.signal(Signal::SIGTERM as i32).await.unwrap();
+    assert_eq!(sandbox.wait().await.unwrap().ending, Ending::Signal(Signal::SIGTERM as i32));
+    assert!(!traces.workload.exists());
+}
+
+#[tokio::test]
 async fn nothing_is_left_after_a_drop() {
     let (sandbox, _streams, traces) = traced(Priority::Normal).await;
     drop(sandbox);
