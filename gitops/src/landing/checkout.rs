@@ -5,13 +5,13 @@ use std::{
     fs,
     path::PathBuf,
     process::{Command, Output},
-    thread,
 };
 
 use anteroom_schema::{Context, Error, Result};
 use bstr::ByteSlice;
 
 use super::{
+    beside,
     branch::{LockedBranch, locked},
     excerpt::Excerpt,
     local_work::{Changes, check_room, dirty},
@@ -41,10 +41,8 @@ impl<'a> Checkout<'a> {
         let Self { site, changes, excerpt } = self;
         let Some((worktree, excerpt)) = site.worktree.as_ref().zip(excerpt) else { return branch.commit() };
         site.move_files(worktree, changes, &excerpt, witness)?;
-        thread::scope(|scope| {
-            let synced = scope.spawn(|| (sync_files(worktree, changes), excerpt).0);
-            branch.commit().and(synced.join().expect("syncing does not panic"))
-        })
+        let (synced, moved) = beside(|| (sync_files(worktree, changes), excerpt).0, || branch.commit());
+        moved.and(synced)
     }
 }
 

@@ -12,16 +12,13 @@ use std::{
 };
 
 use anteroom_schema::{Context, Result};
-use gix::{
-    objs::{Write, tree::EntryMode},
-    odb::loose,
-};
+use gix::objs::tree::EntryMode;
 use tempfile::TempDir;
 
 use super::{local_work::Changes, site::Site};
 use crate::{
     git,
-    objects::{Difference, Node, Oid},
+    objects::{Difference, Node, Oid, loose},
 };
 
 /// Every user can reach it, and no disk is written for these few small files.
@@ -44,9 +41,11 @@ impl Excerpt {
         let action = "write the trees for the checkout";
         let private = PermissionsExt::from_mode(0o700);
         let folder = tempfile::Builder::new().permissions(private).tempdir_in(IN_MEMORY).context(action)?;
-        let store = loose::Store::at(folder.path(), site.target.hash());
-        for (_, kind, data) in objects.pending() {
-            store.write_buf(kind, data).context(action)?;
+        for (id, kind, data) in objects.pending() {
+            let (shard, file) = loose::place(folder.path(), id);
+            fs::create_dir_all(shard)
+                .and_then(|()| fs::write(file, loose::encode(kind, data)?))
+                .context(action)?;
         }
         site.user().into_iter().try_for_each(|user| give(folder.path(), user)).context(action)?;
         Ok(Self { folder, trees })

@@ -85,12 +85,10 @@ impl Landing {
     pub fn prepare(snapshot: &Snapshot, policy: &Policy, approved: Approved<'_>) -> Result<Self> {
         let target = snapshot.job.mirror.target();
         let branch = approved.options.pull_request.then(|| format!("anteroom/{}", approved.job));
-        let (site, replay) = thread::scope(|scope| {
-            let site = scope.spawn(|| Site::survey(&destination(target, branch.as_deref())));
-            let replay = Replay::onto_tip(snapshot, policy, &approved);
-            let replay = replay.map(|replay| (replay.draft(target), replay));
-            (site.join().expect("a survey does not panic"), replay)
-        });
+        let (site, replay) = beside(
+            || Site::survey(&destination(target, branch.as_deref())),
+            || Replay::onto_tip(snapshot, policy, &approved).map(|replay| (replay.draft(target), replay)),
+        );
         let ((drafts, mut replay), site) = (replay?, site?);
         site.check_local_work(&replay.objects, &replay.changes)?;
         let mut drafts = drafts?;
@@ -126,12 +124,11 @@ impl Landing {
             drafts.finish()?;
             said = push::push(&site.target, &journal, &mut witness)?;
         } else {
-            let (stored, git, checkout) = thread::scope(|scope| {
-                let stored = scope.spawn(|| drafts.finish());
-                let (git, checkout) = (Updater::start(&site, &witness), Checkout::plan(&site, &changes));
-                (stored.join().expect("storing does not panic"), git, checkout)
-            });
-            let branch = stored.and(git)?.lock(&site, &journal, &mut witness)?;
+            let start = || (Updater::start(&site, &witness), Checkout::plan(&site, &changes));
+            let (named, (git, checkout)) = beside(|| drafts.name(), start);
+            let (named, git) = (named?, git?);
+            let (stored, branch) = beside(|| named.sync(), || git.lock(&site, &journal, &mut witness));
+            let branch = stored.and(branch)?;
             checkout?.finish(branch, &mut witness)?;
         }
         witness.remove()?;
@@ -152,6 +149,14 @@ impl Journal {
         let hint = "Nothing landed. Delete or rename that branch, then approve again.";
         Error::new(Code::AlreadyExists, format!("the target has a branch {branch} already"), hint)
     }
+}
+
+/// Does `aside`, which mostly waits for git or the disk, while this thread does `work`.
+fn beside<A: Send, W>(aside: impl FnOnce() -> A + Send, work: impl FnOnce() -> W) -> (A, W) {
+    thread::scope(|scope| {
+        let (aside, work) = (scope.spawn(aside), work());
+        (aside.join().expect("no step of a landing panics"), work)
+    })
 }
 
 fn destination(target: &Target, branch: Option<&str>) -> Target {

@@ -36,7 +36,11 @@ pub(crate) struct LooseWriter {
     drafts: Vec<(TempPath, Oid)>,
 }
 
-pub(super) fn encode(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
+/// The folders that have gained a name, which a power cut could still take from them.
+#[must_use]
+pub(crate) struct Named(BTreeSet<PathBuf>);
+
+pub(crate) fn encode(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
     // Ids are most of a tree, and they do not shrink.
     let effort = if kind == Kind::Tree { Compression::NONE } else { Compression::BEST_SPEED };
     let mut deflated = deflate::Write::new(Vec::new(), effort);
@@ -44,6 +48,13 @@ pub(super) fn encode(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
     deflated.write_all(data)?;
     deflated.flush()?;
     Ok(deflated.into_inner())
+}
+
+/// An object's folder and its file, in an `objects` folder.
+pub(crate) fn place(objects: &Path, id: Oid) -> (PathBuf, PathBuf) {
+    let name = id.to_string();
+    let shard = objects.join(&name[..2]);
+    (shard.clone(), shard.join(&name[2..]))
 }
 
 /// The object's kind and size.
@@ -66,6 +77,12 @@ fn inflate(loose: &[u8], most: usize) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
+impl Named {
+    pub fn sync(self) -> Result<()> {
+        self.0.iter().try_for_each(|folder| durable::sync(folder))
+    }
+}
+
 impl LooseWriter {
     pub fn new(folder: &Path) -> Result<Self> {
         let model = folder.metadata().context(format_args!("open {}", folder.display()))?;
@@ -80,9 +97,14 @@ impl LooseWriter {
     }
 
     /// The objects appear in the order in which they were written.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
+        self.name()?.sync()
+    }
+
+    /// The first half of that, after which git can read them.
+    pub fn name(mut self) -> Result<Named> {
         self.sync_drafts()?;
-        self.name_drafts().context("store an object")?.iter().try_for_each(|folder| durable::sync(folder))
+        self.name_drafts().map(Named).context("store an object")
     }
 
     fn draft(&self, kind: Kind, data: &[u8]) -> io::Result<NamedTempFile> {
@@ -102,12 +124,10 @@ impl LooseWriter {
         self.unsynced.drain(..).try_for_each(|draft| draft.sync_data()).context("store an object")
     }
 
-    /// Gives the folders that gained a name.
     fn name_drafts(&mut self) -> io::Result<BTreeSet<PathBuf>> {
         let mut changed_folders = BTreeSet::new();
         for (draft, id) in std::mem::take(&mut self.drafts) {
-            let name = id.to_string();
-            let shard = self.folder.join(&name[..2]);
+            let (shard, file) = place(&self.folder, id);
             match fs::create_dir(&shard) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 created => {
@@ -119,7 +139,7 @@ impl LooseWriter {
                     changed_folders.insert(self.folder.clone());
                 }
             }
-            draft.persist(shard.join(&name[2..]))?;
+            draft.persist(file)?;
             changed_folders.insert(shard);
         }
         Ok(changed_folders)

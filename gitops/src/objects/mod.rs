@@ -4,7 +4,7 @@
 mod commit;
 mod compare;
 mod log;
-mod loose;
+pub(crate) mod loose;
 pub(crate) mod message;
 mod tree;
 
