@@ -18,10 +18,9 @@ pub struct Relay {
     pub quarantine: String,
 }
 
-/// The daemon's answer. The hook prints the text, and fails unless the push is accepted.
+/// The daemon's answer, which the hook prints before it fails. Once a push is accepted, git is ended instead.
 #[derive(Serialize, Deserialize)]
-pub struct Verdict {
-    pub accepted: bool,
+pub struct Refusal {
     pub text: String,
 }
 

@@ -6,7 +6,7 @@ use std::{
     process,
 };
 
-use anteroom_hooks::protocol::{Relay, SOCKET, Verdict};
+use anteroom_hooks::protocol::{Refusal, Relay, SOCKET};
 use anteroom_schema::{Context as _, Result};
 
 use super::{Context, output, variable};
@@ -16,16 +16,12 @@ pub struct Hook {}
 
 impl Hook {
     pub(super) async fn run(self, _: &Context) -> Result<()> {
-        let verdict = ask().context("reach the daemon")?;
-        output::prompt(verdict.text);
-        if !verdict.accepted {
-            process::exit(1);
-        }
-        Ok(())
+        output::prompt(ask().context("reach the daemon")?.text);
+        process::exit(1)
     }
 }
 
-fn ask() -> io::Result<Verdict> {
+fn ask() -> io::Result<Refusal> {
     let quarantine = variable("GIT_QUARANTINE_PATH").unwrap_or_default();
     let relay = Relay { updates: io::read_to_string(io::stdin())?, quarantine };
     let mut daemon = UnixStream::connect(SOCKET)?;

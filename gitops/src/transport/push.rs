@@ -6,7 +6,7 @@ use std::{
     sync::OnceLock,
 };
 
-use anteroom_hooks::protocol::{Update, Verdict, as_text, explain};
+use anteroom_hooks::protocol::{Refusal, Update, as_text, explain};
 use anteroom_schema::{Code, Context, Error, ObjectId, Result, limits::Limits};
 
 use super::{
@@ -87,14 +87,9 @@ impl Push {
     /// The response. `outcome` is the text for the pusher if the push was accepted.
     pub fn answer(&self, outcome: Result<String>) -> Result<Vec<u8>> {
         match (self.receiver.get(), outcome) {
-            // The push is stored, whatever befalls git in a repository that is about to go.
-            (Some(receiver), Ok(text)) => {
-                let _ = receiver.finish(&Verdict { accepted: true, text: String::new() });
-                Ok(self.report(&text, |reference| format!("ok {reference}\n")))
-            }
-            (Some(receiver), Err(error)) => {
-                receiver.finish(&Verdict { accepted: false, text: explain(&error) })
-            }
+            // The push is stored. Git would only go on to fill a repository that is about to go.
+            (Some(_), Ok(text)) => Ok(self.report(&text, |reference| format!("ok {reference}\n"))),
+            (Some(receiver), Err(error)) => receiver.refuse(&Refusal { text: explain(&error) }),
             (None, Err(error)) => Ok(self.refusal(&error)),
             (None, Ok(_)) => Err(Error::internal("a push was accepted unreceived")),
         }

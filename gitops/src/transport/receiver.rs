@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anteroom_hooks::protocol::{Relay, SOCKET, Update, Verdict};
+use anteroom_hooks::protocol::{Refusal, Relay, SOCKET, Update};
 use anteroom_schema::{Code, Context, Error, Result};
 use bstr::ByteSlice;
 use nix::{
@@ -51,7 +51,7 @@ const CONFIG: [&str; 11] = [
     "core.fsync=none",
     "receive.autogc=false",
     "transfer.hideRefs=!refs/for/",
-    // Git would refuse this after the hook has accepted. The daemon checks the real history.
+    // The daemon checks the real history.
     "receive.shallowUpdate=true",
 ];
 
@@ -106,9 +106,9 @@ impl Receiver {
         Database::open(&view, hash)
     }
 
-    /// Lets the hook end, and gives git's response.
-    pub fn finish(&self, verdict: &Verdict) -> Result<Vec<u8>> {
-        let line = serde_json::to_string(verdict).context("answer the hook")? + "\n";
+    /// Has the hook fail, and gives git's response.
+    pub fn refuse(&self, refusal: &Refusal) -> Result<Vec<u8>> {
+        let line = serde_json::to_string(refusal).context("answer the hook")? + "\n";
         (&self.hook).write_all(line.as_bytes()).context("answer the hook")?;
         let mut stderr = File::from(self.git.stderr.as_fd().try_clone_to_owned().context("wait for git")?);
         io::copy(&mut stderr, &mut io::sink()).context("wait for git")?;
