@@ -61,7 +61,11 @@ impl Checkout {
             };
             keep_syncing(&worktree, || context.contact(), &stop, hear).await?;
         }
-        let outcome = finish(worktree.into_inner().sync(&context.client()?), &stop).await?;
+        let mut worktree = worktree.into_inner();
+        let outcome = match worktree.made.take().filter(|_| !self.watch) {
+            Some(made) => made,
+            None => finish(worktree.sync(&context.client()?), &stop).await?,
+        };
         report.outcome(&outcome);
         if !context.output.json {
             note(format_args!(

@@ -40,6 +40,8 @@ pub struct Worktree {
     /// Patterns, beside those of `.gitignore` files.
     pub ignored: Vec<String>,
     pub objection: Objection,
+    /// Of a worktree that has just been made, and so has nothing to send.
+    pub made: Option<Outcome>,
     job: JobId,
     policy: Policy,
     disk: Disk,
@@ -108,6 +110,7 @@ impl Worktree {
         let mut worktree = Self {
             ignored,
             objection,
+            made: None,
             job: job.id,
             policy,
             disk,
@@ -121,7 +124,9 @@ impl Worktree {
         };
         if is_new {
             worktree.list(&client, worktree.head.clone()).await?;
-            worktree.receive(&client, &mut worktree.outcome(job.stage)).await?;
+            let mut made = worktree.outcome(job.stage);
+            worktree.receive(&client, &mut made).await?;
+            worktree.made = Some(made);
         } else {
             worktree.list(&client, job.snapshot_id.ok_or_else(Error::no_snapshot)?).await?;
         }

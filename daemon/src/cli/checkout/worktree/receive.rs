@@ -42,7 +42,7 @@ impl Worktree {
         };
         // What has been brought in is recorded even if the rest fails.
         bring_all.await.and(self.record.save(&self.head))?;
-        if behind.is_empty() { Ok(()) } else { self.rescan() }
+        if outcome.received.is_empty() && outcome.held.is_empty() { Ok(()) } else { self.rescan() }
     }
 
     /// Whether the job has changed `path` since the two last agreed on it.
