@@ -31,6 +31,11 @@ const ROWS: &[(&str, &str, Measure)] = &[
     ("push to a job, 6,000 files", "`git http-backend` behind nginx", transport::push),
     ("patch to served preview, edits 2 s apart", "`vite build`", preview::template),
     ("patch to served preview, beside podman", "copy, `npm ci`, build", preview::beside_podman),
+    (
+        "patch to served preview, beside podman with a cache",
+        "the same, npm's cache kept",
+        preview::beside_podman_with_cache,
+    ),
     ("patch to served preview, 500 components", "`vite build`", preview::many_components),
     ("patch to served preview, 8 back to back", "`vite build`", preview::back_to_back),
     ("patch to hot-reload message", "`vite build`", sandbox::hot_reload),

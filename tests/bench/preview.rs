@@ -13,15 +13,24 @@ pub fn template(daemon: &Daemon) -> Rounds {
     measure(daemon, 0, Pace::Apart, bare)
 }
 
-/// npm's cache outlasts the container, so nothing is downloaded twice.
 pub fn beside_podman(daemon: &Daemon) -> Rounds {
+    in_podman(daemon, "/app/.npm")
+}
+
+/// npm's cache outlasts the container, so nothing is downloaded twice.
+pub fn beside_podman_with_cache(daemon: &Daemon) -> Rounds {
+    in_podman(daemon, "/cache")
+}
+
+fn in_podman(daemon: &Daemon, npm_cache: &str) -> Rounds {
     let (podman, cache) = (Podman::new(), scratch());
+    let npm_cache = format!("--env=npm_config_cache={npm_cache}");
     let script =
         "cp -r /source/src /source/*.* . && npm ci --prefer-offline --no-audit && npm exec vite build";
     measure(daemon, 0, Pace::Apart, |twin| {
         let source = format!("--volume={}:/source:ro", twin.path.display());
         let cache = format!("--volume={}:/cache", cache.path().display());
-        let npm = ["--env=npm_config_*", "--env=npm_config_cache=/cache", "--env=NODE_EXTRA_CA_CERTS"];
+        let npm = ["--env=npm_config_*", &npm_cache, "--env=NODE_EXTRA_CA_CERTS"];
         podman.run(&[&["--network=host", "--workdir=/app", &source, &cache][..], &npm].concat(), script)
     })
 }
