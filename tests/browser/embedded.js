@@ -79,6 +79,14 @@ await inChromium(
     assert.equal(attempts, "refused");
     assert.notEqual((await asAdmin("GET", `/jobs/${job.id}`)).stage, "discarded");
 
+    // From here on the frame has no storage, as under a browser's strictest settings.
+    await page.addInitScript(() =>
+      Object.defineProperty(window, "localStorage", {
+        get() {
+          throw new DOMException("Access is denied for this document.", "SecurityError");
+        },
+      }),
+    );
     editor = await embed(page, facts.platform, await link({ jobId: job.id }));
     await button(editor, "Submit for review").click();
     await buildsPass(editor);

@@ -2,37 +2,39 @@
 
 import { useCallback, useMemo, useSyncExternalStore } from "react";
 
+import { storage } from "./storage";
+
 const OWNER = "owner of";
 
 /** Setting `undefined` forgets the value. */
 export function useStored<T>(key: string) {
-  const json = useSyncExternalStore(watchStorage, () => localStorage.getItem(key));
+  const json = useSyncExternalStore(watchStorage, () => storage.getItem(key));
   const value = useMemo(() => (json === null ? undefined : (JSON.parse(json) as T)), [json]);
   const set = useCallback((next: T | undefined) => store(key, next), [key]);
   return [value, set] as const;
 }
 
 export function store(key: string, value: unknown) {
-  if (value === undefined) localStorage.removeItem(key);
+  if (value === undefined) storage.removeItem(key);
   else save(key, JSON.stringify(value));
   // The browser tells only the other tabs.
   dispatchEvent(new Event("storage"));
 }
 
 export const useHasDrafts = () =>
-  useSyncExternalStore(watchStorage, () => Object.keys(localStorage).some(isDraft));
+  useSyncExternalStore(watchStorage, () => Object.keys(storage).some(isDraft));
 
 /** Whoever uses this browser next must not find, or save, someone else's text. */
 export function forgetAll() {
-  localStorage.clear();
+  storage.clear();
   dispatchEvent(new StorageEvent("storage"));
 }
 
 /** The owners of two projects may share a browser, and need not log out here between them. */
 export function keepFor(project: string) {
-  const last = localStorage.getItem(OWNER);
+  const last = storage.getItem(OWNER);
   if (last !== null && last !== project) forgetAll();
-  localStorage.setItem(OWNER, project);
+  storage.setItem(OWNER, project);
 }
 
 export const whenForgotten = (act: () => void) =>
@@ -42,12 +44,12 @@ const isDraft = (key: string) => key.startsWith("draft ");
 
 function save(key: string, json: string) {
   try {
-    localStorage.setItem(key, json);
+    storage.setItem(key, json);
   } catch {
     // The marks of many reviews have filled the store. Only drafts would be a loss.
-    for (const old of Object.keys(localStorage))
-      if (!isDraft(old) && old !== OWNER) localStorage.removeItem(old);
-    localStorage.setItem(key, json);
+    for (const old of Object.keys(storage))
+      if (!isDraft(old) && old !== OWNER) storage.removeItem(old);
+    storage.setItem(key, json);
   }
 }
 

@@ -6,6 +6,7 @@ import { useSyncExternalStore } from "react";
 import { get, Refusal, write } from "../../api/client";
 import { inUrl } from "../../api/queries";
 import type { FileContent, PatchOperation } from "../../api/types";
+import { outlastsPage, storage } from "../../controls/storage";
 import { store, whenForgotten } from "../../controls/stored";
 import { hasClash, inFormOf, merge, plain } from "./text";
 
@@ -51,12 +52,12 @@ export class Buffers {
 
   constructor(readonly jobId: string) {
     this.#prefix = `draft file ${jobId} `;
-    for (const [key, json] of Object.entries(localStorage)) {
+    for (const [key, json] of Object.entries(storage)) {
       if (key.startsWith(this.#prefix)) this.#buffers.set(key.slice(this.#prefix.length), JSON.parse(json));
     }
     whenForgotten(() => this.unsaved().forEach(this.discard));
     addEventListener("beforeunload", (event) => {
-      const isKept = (path: string) => localStorage.getItem(this.#prefix + path) !== null;
+      const isKept = (path: string) => outlastsPage && storage.getItem(this.#prefix + path) !== null;
       if (!this.unsaved().every(isKept)) event.preventDefault();
     });
   }
