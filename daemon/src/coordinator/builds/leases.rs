@@ -18,7 +18,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     coordinator::{
         Coordinator, blocking,
-        builds::{outage::Outage, queue::Worker},
+        builds::{
+            outage::Outage,
+            queue::Worker,
+            term::{Term, lease_lost},
+        },
         locks::Locks,
         monitoring,
         projects::project::Project,
@@ -48,14 +52,6 @@ pub(in crate::coordinator) struct Held {
     pub progress: Mutex<Option<Progress>>,
     pub logged_bytes: AtomicU64,
     pub inputs: OnceLock<Digest>,
-}
-
-/// What the leases of builds and of servers have in common.
-pub(in crate::coordinator) struct Term {
-    pub id: LeaseId,
-    pub worker: Worker,
-    pub ended: CancellationToken,
-    pub renewed: Notify,
 }
 
 /// Where a lease's files come from.
@@ -279,33 +275,6 @@ impl Held {
             inputs: OnceLock::new(),
         }
     }
-}
-
-impl Term {
-    pub fn new(id: LeaseId, worker: Worker, ended: CancellationToken) -> Self {
-        Self { id, worker, ended, renewed: Notify::new() }
-    }
-
-    /// Waits for the end. If the worker was lost first, it says how.
-    pub async fn lapse(&self, length: Duration) -> Option<&'static str> {
-        loop {
-            tokio::select! {
-                biased;
-                () = self.ended.cancelled() => return None,
-                () = self.worker.gone.cancelled() => return Some("its worker's connection ended"),
-                () = self.renewed.notified() => (),
-                () = tokio::time::sleep(length) => {
-                    // A silent worker must not be handed the retry as well.
-                    self.worker.gone.cancel();
-                    return Some("its worker stayed silent for longer than `lease_seconds`");
-                }
-            }
-        }
-    }
-}
-
-pub(in crate::coordinator) fn lease_lost() -> Error {
-    Error::new(Code::LeaseLost, "this worker does not hold that lease", "Stop the build and ask for another.")
 }
 
 fn draining() -> Error {

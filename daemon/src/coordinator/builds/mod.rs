@@ -5,6 +5,7 @@ pub(super) mod leases;
 pub(super) mod outage;
 pub(super) mod queue;
 mod results;
+pub(super) mod term;
 pub(super) mod verdicts;
 
 use anteroom_schema::{

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use crate::{
     coordinator::{
         Coordinator,
-        builds::leases::{Held, lease_lost},
+        builds::{leases::Held, term::lease_lost},
     },
     store::BuildRow,
 };

@@ -25,8 +25,9 @@ use tokio_util::sync::CancellationToken;
 use crate::coordinator::{
     Coordinator, blocking,
     builds::{
-        leases::{Held, Source, Term, lease_lost},
+        leases::{Held, Source},
         results::{check_size, shortened},
+        term::{Term, lease_lost},
     },
     monitoring::WORKERS,
     servers::Lent,

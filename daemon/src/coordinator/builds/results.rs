@@ -13,7 +13,7 @@ use anteroom_schema::{
 use crate::{
     coordinator::{
         Coordinator,
-        builds::leases::{Held, lease_lost},
+        builds::{leases::Held, term::lease_lost},
     },
     store::BuildRow,
 };

@@ -18,7 +18,7 @@ use anteroom_schema::{
 use crate::{
     coordinator::{
         Coordinator, blocking,
-        builds::leases::lease_lost,
+        builds::term::lease_lost,
         projects::project::Project,
         review::grants::check_waiting_size,
         transition::{Transition, new_build},

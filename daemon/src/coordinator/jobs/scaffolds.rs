@@ -16,7 +16,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use crate::{
     coordinator::{
         Coordinator, blocking,
-        builds::leases::lease_lost,
+        builds::term::lease_lost,
         projects::project::Project,
         transition::{Transition, new_build},
     },

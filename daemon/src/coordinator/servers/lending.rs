@@ -27,8 +27,9 @@ use super::{
 use crate::coordinator::{
     Coordinator,
     builds::{
-        leases::{Source, Term, lease_lost},
+        leases::Source,
         queue::Worker,
+        term::{Term, lease_lost},
     },
     not_found, random,
     transition::new_build,
