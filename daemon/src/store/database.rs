@@ -12,7 +12,7 @@ use sqlx::{
     sqlite::SqliteConnectOptions,
 };
 
-use super::failure::{is_outage, within};
+use super::failure::{is_outage, said, within};
 
 const DURABLE_SQLITE: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 /// In KiB. Each commit empties a reader's cache, so a larger one would only hold memory.
@@ -29,6 +29,7 @@ const WRITERS_SESSION: &str = "SELECT
 /// Each schema is an installation of its own. A replica would grant the lock too, and it would mean nothing.
 const TRY_LOCK: &str = "SELECT CASE
     WHEN current_schema() IS NULL THEN 'no schema'
+    WHEN NOT has_schema_privilege(current_schema(), 'CREATE') THEN 'no right'
     WHEN pg_is_in_recovery() THEN 'replica'
     WHEN pg_try_advisory_lock(hashtext('anteroom'), hashtext(current_schema())) THEN 'won'
     ELSE 'held' END";
@@ -100,7 +101,7 @@ impl Database {
             Ok(answer) => answer,
             Err(cause) if !self.is_shared() => return Err(cause).context(format_args!("open {self}")),
             Err(cause) if is_outage(&cause) => return Err(self.unreachable(cause)),
-            Err(cause) => return Err(self.unusable(cause)),
+            Err(cause) => return Err(self.unusable(said(&cause))),
         };
         if outcome == "won" {
             return Ok(Some(Claim(connection)));
@@ -109,6 +110,7 @@ impl Database {
         match outcome.as_str() {
             "held" => Ok(None),
             "replica" => Err(self.unreachable("it is a read-only replica")),
+            "no right" => Err(self.unusable("its user may not create tables, as its owner could")),
             _ => Err(self.unusable("no schema on the `search_path` exists")),
         }
     }

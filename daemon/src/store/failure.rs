@@ -11,11 +11,16 @@ pub(super) fn failure(error: sqlx::Error) -> Error {
         tracing::warn!(cause = %error, "the database did not answer");
         return Error::database_away();
     }
-    let detail = format!("the database failed: {error}");
+    let detail = format!("the database failed: {}", said(&error));
     match error.as_database_error().and_then(|error| error.code()) {
         Some(code) if DISK_FULL.contains(&&*code) => Error::storage_full(detail),
         _ => Error::internal(detail),
     }
+}
+
+/// Without the line of PostgreSQL's own source, which the driver adds.
+pub(super) fn said(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into())
 }
 
 pub fn unknown_outcome() -> Error {

@@ -66,3 +66,17 @@ fn doctor_tries_both_engines() {
     relay.cut();
     assert_eq!(verdicts(), [false, true]);
 }
+
+#[test]
+fn a_user_who_may_not_create_tables_is_told_so_by_doctor_and_by_the_daemon() {
+    let installation = Installation::default().on_engines();
+    let url = installation.variable("ANTEROOM_DATABASE_URL").to_owned();
+    let name = url.rsplit('=').next().unwrap();
+    POSTGRES.sql(&format!(
+        "CREATE USER {name} PASSWORD '{ENGINE_SECRET}'; GRANT USAGE ON SCHEMA {name} TO {name}"
+    ));
+    let installation =
+        installation.env("ANTEROOM_DATABASE_URL", url.replacen("//anteroom", &format!("//{name}"), 1));
+    installation.run(&UP).fails("may not create tables");
+    assert!(installation.run(&["doctor"]).stdout.contains("may not create tables"));
+}
