@@ -3,9 +3,9 @@
 mod upkeep;
 
 use std::{
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::{ErrorKind, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -105,13 +105,18 @@ impl DataFolder {
         }
     }
 
-    /// Creates the folder if it is new, readable by its owner alone.
+    /// Creates the folder if it is new. It holds keys and source, so it is made readable by its owner alone.
     pub fn lock(&self) -> Result<Lock> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&self.0)
             .map_err(|error| self.unusable(error))?;
+        match fs::set_permissions(&self.0, Permissions::from_mode(0o700)) {
+            // Somebody else owns it, as with a container's volume, and has chosen who may enter.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => (),
+            closed => closed.map_err(|error| self.unusable(error))?,
+        }
         let file = File::options().create(true).append(true).open(self.0.join("daemon.lock"));
         let file = file.map_err(|error| self.unusable(error))?;
         // A git that a killed daemon was just starting holds the lock until it is loaded.
