@@ -1,6 +1,6 @@
 //! The command line, as an operator, an author and a reviewer use it.
 
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use anteroom_tests::*;
 use nix::sys::signal::Signal;
@@ -172,4 +172,23 @@ fn doctor_passes_here_and_names_a_missing_program() {
     let bare = Installation::default().env("PATH", "/nonexistent").run(&["doctor"]);
     assert!(bare.stdout.contains("FAIL  git"), "{}", bare.stdout);
     bare.fails("checks failed");
+}
+
+#[test]
+fn among_several_projects_a_command_means_the_jobs_or_the_one_that_it_is_run_in() {
+    let (daemon, repos) = (Daemon::without_worker(), [(); 2].map(|()| Repo::new(&[("src/a.py", "")])));
+    let [_, second] = repos.each_ref().map(|repo| daemon.add(repo));
+    let new = ["job", "new", "Count", "--json"];
+    daemon.run(&new[..3]).fails("several projects");
+    let inside = Ran::of(daemon.command(&new).current_dir(repos[1].path.join("src")), "");
+    assert_eq!(inside.ok().parse::<Value>().unwrap()["project"], second.name);
+    daemon.run(&["job", "new", "More", "--follow-up", &second.job().id]).fails("has not landed");
+}
+
+#[test]
+fn a_data_folder_that_the_user_made_is_closed_to_others() {
+    let installation = Installation::default().settings("");
+    fs::set_permissions(&installation.data, PermissionsExt::from_mode(0o755)).unwrap();
+    let daemon = installation.start(&["up", "--no-worker"]);
+    assert_eq!(daemon.data.metadata().unwrap().permissions().mode() & 0o777, 0o700);
 }

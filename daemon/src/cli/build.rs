@@ -62,8 +62,9 @@ pub async fn print_log(client: &Client, output: Output, id: &BuildId) -> Result<
 }
 
 pub fn outcome(build: &Build) -> String {
-    match &build.error_summary {
-        Some(summary) => format!("{}\n  {}", build.status, summary.replace('\n', "\n  ")),
-        None => build.status.to_string(),
+    match (&build.error_summary, &build.progress) {
+        (Some(summary), _) => format!("{}\n  {}", build.status, summary.replace('\n', "\n  ")),
+        (None, Some(progress)) => format!("{}: {}", build.status, progress.step),
+        (None, None) => build.status.to_string(),
     }
 }

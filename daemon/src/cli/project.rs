@@ -1,5 +1,7 @@
 //! `anteroom project`.
 
+mod meant;
+
 use std::path::{Path, PathBuf};
 
 use anteroom_gitops::Target;
@@ -12,6 +14,7 @@ use anteroom_schema::{
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
+pub use self::meant::meant;
 use super::{
     Context, build,
     output::{fields, note, table, with_progress},
@@ -184,7 +187,8 @@ pub async fn add(client: &Client, new: NewProject) -> Result<Project> {
 /// A base that fails to build is still a project: a job may be what mends it.
 pub async fn report_base_build(client: &Client, project: &Project) -> Result<()> {
     let Some(id) = &project.base_build_id else {
-        note(format_args!("{} has the recipe `none`: review and landing, with no preview.", project.name));
+        let Project { name, recipe, .. } = project;
+        note(format_args!("{name} has the recipe `{recipe}`, which makes no preview."));
         return Ok(());
     };
     let build = build::wait(client, id, "Building the base").await?;

@@ -15,14 +15,14 @@ use futures_util::TryStreamExt;
 
 use super::{
     Context,
-    job::given_or_only,
     output::{fields, note, table, with_progress, write_stdout},
+    project,
 };
 use crate::client::Client;
 
 #[derive(Args)]
 pub struct Release {
-    /// The project [default: the only one]
+    /// The project [default: the one that you are in, or the only one]
     #[arg(long, global = true, value_name = "NAME")]
     project: Option<ProjectName>,
     #[command(subcommand)]
@@ -74,7 +74,8 @@ struct Releases {
 impl Release {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (client, output) = (context.client()?, context.output);
-        let route = format!("/projects/{}/releases", given_or_only(&client, self.project).await?);
+        let job = if let Command::Publish { job, .. } = &self.command { job.as_ref() } else { None };
+        let route = format!("/projects/{}/releases", project::meant(&client, self.project, job).await?);
         let releases = Releases { all: client.list(&route).await?, route };
         let set_public = async |which: &Which, public| {
             client.put(&releases.route(which, "/visibility")?, &ReleaseVisibility { public }).await

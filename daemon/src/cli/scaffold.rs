@@ -23,7 +23,6 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     Context,
-    job::given_or_only,
     output::{note, with_progress},
     project::read_config,
     worker::environment,
@@ -38,7 +37,7 @@ pub struct Scaffold {
     template: String,
     #[command(flatten)]
     options: Options,
-    /// The project whose config to use [default: the only one]
+    /// The project whose config to use [default: the one that you are in, or the only one]
     #[arg(long, value_name = "NAME")]
     project: Option<ProjectName>,
     /// Use this config, and no daemon
@@ -63,7 +62,7 @@ impl Scaffold {
             Some(file) => (Folder::TOP, read_config(file)?),
             None => {
                 let client = context.client()?;
-                let name = given_or_only(&client, self.project).await?;
+                let name = super::project::meant(&client, self.project, None).await?;
                 let Project { root, config, .. } = client.get(&format!("/projects/{name}")).await?;
                 (root, config)
             }

@@ -5,8 +5,8 @@ mod new;
 mod read;
 
 use anteroom_schema::{
-    BuildId, Code, Error, JobId, ObjectId, ProjectName, Result,
-    api::{Build, Job, Project, Rollback},
+    BuildId, Error, JobId, ObjectId, ProjectName, Result,
+    api::{Build, Job, Rollback},
     stage::Stage,
 };
 use clap::{Args, Subcommand};
@@ -210,21 +210,4 @@ pub fn describe(job: &Job, builds: &[Build]) -> String {
     let builds =
         builds.iter().map(|build| ("build", Some(format!("{} {}", build.kind, build::outcome(build)))));
     fields(about.into_iter().chain(conflicts).chain(packages).chain(grants).chain(violations).chain(builds))
-}
-
-pub async fn given_or_only(client: &Client, given: Option<ProjectName>) -> Result<ProjectName> {
-    if let Some(name) = given {
-        return Ok(name);
-    }
-    match client.list::<Project>("/projects").await?.as_slice() {
-        [only] => Ok(only.name.clone()),
-        [] => Err(Error::new(
-            Code::NotFound,
-            "there is no project",
-            "Add one with `anteroom project add PATH`.",
-        )),
-        _ => {
-            Err(Error::new(Code::InvalidRequest, "there are several projects", "Name one with `--project`."))
-        }
-    }
 }

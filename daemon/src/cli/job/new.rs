@@ -6,11 +6,11 @@ use anteroom_schema::{
 };
 use clap::Args;
 
-use super::given_or_only;
 use crate::{
     cli::{
         build,
         output::{Output, note},
+        project,
         scaffold::Options,
     },
     client::Client,
@@ -20,7 +20,7 @@ use crate::{
 pub struct New {
     /// What the change is for
     requirement: String,
-    /// The project [default: the only one]
+    /// The project [default: the one that you are in, or the only one]
     #[arg(long, value_name = "NAME")]
     project: Option<ProjectName>,
     /// The folder that the job may change, from the repository's top [default: the project's root]
@@ -42,7 +42,7 @@ pub struct New {
 impl New {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { requirement, project, scope, module, template, options, follow_up } = self;
-        let route = format!("/projects/{}", given_or_only(client, project).await?);
+        let route = format!("/projects/{}", project::meant(client, project, follow_up.as_ref()).await?);
         let mut new = NewJob { requirement, scope, module, scaffold: None, follow_up };
         if let Some(template) = template {
             let listed = client.get::<Project>(&route).await?.config.modules.templates;

@@ -29,7 +29,7 @@ use anteroom_schema::{
     api::{CreatedToken, Job, NewJob, NewToken, Project},
     stage::Event,
 };
-use clap::Args;
+use clap::{ArgGroup, Args};
 use reqwest::Url;
 use tokio::time::timeout;
 
@@ -43,8 +43,8 @@ use super::{
     Context,
     checkout::Worktree,
     git,
-    job::given_or_only,
     output::{note, one_line, with_progress},
+    project,
     worker::environment,
 };
 use crate::{client::Client, data::Contact};
@@ -56,15 +56,16 @@ const NOT_STARTED: &str =
 const REVOKING: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("work").args(["job", "requirement"]).required(true))]
 pub struct Run {
     /// The job to work on
-    #[arg(long, value_name = "JOB", required_unless_present = "requirement")]
+    #[arg(long, value_name = "JOB")]
     #[arg(conflicts_with_all = ["requirement", "project", "scope", "module"])]
     job: Option<JobId>,
     /// Open a new job, for this purpose
     #[arg(long, value_name = "TEXT")]
     requirement: Option<String>,
-    /// The new job's project [default: the only one]
+    /// The new job's project [default: the one that you are in, or the only one]
     #[arg(long, value_name = "NAME")]
     project: Option<ProjectName>,
     /// The folder that the new job may change [default: the project's root]
@@ -126,7 +127,8 @@ impl Run {
     async fn job(&self, client: &Client) -> Result<Job> {
         let Some(id) = &self.job else {
             let requirement = self.requirement.clone().unwrap_or_default();
-            let route = format!("/projects/{}/jobs", given_or_only(client, self.project.clone()).await?);
+            let route =
+                format!("/projects/{}/jobs", project::meant(client, self.project.clone(), None).await?);
             let job: Job = client
                 .post(
                     &route,
