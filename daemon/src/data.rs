@@ -5,14 +5,17 @@ mod upkeep;
 use std::{
     fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::{ErrorKind, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use anteroom_schema::{
     Code, Context, Digest, Error, JobId, MirrorId, ProjectName, Result, settings::Settings,
 };
-use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::{
+    sys::statvfs::{FsFlags, statvfs},
+    unistd::geteuid,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::parse;
@@ -105,18 +108,14 @@ impl DataFolder {
         }
     }
 
-    /// Creates the folder if it is new. It holds keys and source, so it is made readable by its owner alone.
+    /// Creates the folder if it is new, readable by its owner alone.
     pub fn lock(&self) -> Result<Lock> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&self.0)
             .map_err(|error| self.unusable(error))?;
-        match fs::set_permissions(&self.0, Permissions::from_mode(0o700)) {
-            // Somebody else owns it, as with a container's volume, and has chosen who may enter.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => (),
-            closed => closed.map_err(|error| self.unusable(error))?,
-        }
+        self.close_if_new().map_err(|error| self.unusable(error))?;
         let file = File::options().create(true).append(true).open(self.0.join("daemon.lock"));
         let file = file.map_err(|error| self.unusable(error))?;
         // A git that a killed daemon was just starting holds the lock until it is loaded.
@@ -134,6 +133,18 @@ impl DataFolder {
                 format!("another daemon is already running on the data folder {}", self.0.display()),
                 "Use it (`anteroom project add PATH`, `anteroom login`), stop it, or give this one its own `--data`.",
             )),
+        }
+    }
+
+    /// For one that the user has made, as it will hold keys and source. One that is somebody else's, is shared or has
+    /// folders in it serves other ends too, and keeps its mode.
+    fn close_if_new(&self) -> std::io::Result<()> {
+        let metadata = self.0.metadata()?;
+        let is_own = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o7000 == 0;
+        let mut entries = fs::read_dir(&self.0)?.flatten().filter(|entry| entry.file_name() != "lost+found");
+        match is_own && !entries.any(|entry| entry.path().is_dir()) {
+            true => fs::set_permissions(&self.0, Permissions::from_mode(0o700)),
+            false => Ok(()),
         }
     }
 

@@ -193,6 +193,16 @@ fn snapshots_made_elsewhere_come_in_and_no_local_edit_is_lost() {
 }
 
 #[test]
+fn an_ignored_file_that_the_job_has_deleted_is_kept_and_not_sent() {
+    let bench = Bench::new();
+    bench.sync().ok();
+    bench.work.write("dist/kept.js", "edited\n");
+    bench.job.patch(json!([delete("dist/kept.js")])).ok();
+    bench.sync().ok();
+    assert_eq!((bench.job.file("dist/kept.js").status, &*bench.work.read("dist/kept.js")), (404, "edited\n"));
+}
+
+#[test]
 fn a_file_that_could_not_come_in_is_merged_later() {
     let bench = Bench::new();
     bench.sync().ok();

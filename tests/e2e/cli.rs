@@ -186,9 +186,12 @@ fn among_several_projects_a_command_means_the_jobs_or_the_one_that_it_is_run_in(
 }
 
 #[test]
-fn a_data_folder_that_the_user_made_is_closed_to_others() {
-    let installation = Installation::default().settings("");
-    fs::set_permissions(&installation.data, PermissionsExt::from_mode(0o755)).unwrap();
-    let daemon = installation.start(&["up", "--no-worker"]);
-    assert_eq!(daemon.data.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+fn a_data_folder_that_the_user_made_is_closed_to_others_unless_it_serves_other_ends() {
+    for (before, inside, after) in [(0o755, "", 0o700), (0o755, "other", 0o755), (0o1777, "", 0o1777)] {
+        let installation = Installation::default().settings("");
+        fs::create_dir_all(installation.data.join(inside)).unwrap();
+        fs::set_permissions(&installation.data, PermissionsExt::from_mode(before)).unwrap();
+        let daemon = installation.start(&["up", "--no-worker"]);
+        assert_eq!(daemon.data.metadata().unwrap().permissions().mode() & 0o7777, after);
+    }
 }

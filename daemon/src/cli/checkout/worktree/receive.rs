@@ -42,7 +42,11 @@ impl Worktree {
         };
         // What has been brought in is recorded even if the rest fails.
         bring_all.await.and(self.record.save(&self.head))?;
-        if outcome.received.is_empty() && outcome.held.is_empty() { Ok(()) } else { self.rescan() }
+        // A file that the job no longer has may be an ignored one now.
+        let is_as_scanned = outcome.received.is_empty()
+            && outcome.held.is_empty()
+            && behind.iter().all(|path| self.theirs.contains_key(path));
+        if is_as_scanned { Ok(()) } else { self.rescan() }
     }
 
     /// Whether the job has changed `path` since the two last agreed on it.
