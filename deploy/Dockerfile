@@ -1,9 +1,9 @@
 # One image for the daemon and for workers. From the repository's top:
 #   docker build -f deploy/Dockerfile -t anteroom .
 
-FROM node:22-bookworm-slim AS node
+FROM node:26-bookworm-slim AS node
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 # `cargo build` builds the web app too.
 COPY --from=node /usr/local /opt/node
 ENV PATH=/opt/node/bin:$PATH

@@ -30,7 +30,7 @@ fn build() -> io::Result<()> {
 }
 
 fn npm(arguments: &[&str]) -> io::Result<()> {
-    let hint = "It needs Node.js 20.19, 22.12 or later, with npm, on PATH: see https://nodejs.org";
+    let hint = "It needs Node.js 26 or later, with npm, on PATH: see https://nodejs.org";
     let status = Command::new("npm")
         .args(arguments)
         .current_dir("web")

@@ -48,7 +48,7 @@ impl Patterns {
     pub fn last_match(&self, path: &[u8], is_folder: bool) -> Option<Match<'_>> {
         let glob = *self.matcher.matched(OsStr::from_bytes(path), is_folder).inner()?;
         let line = glob.original();
-        let pattern = line.strip_prefix('!').unwrap_or(line);
+        let pattern = line.trim_prefix('!');
         Some(Match { rank: self.ranks[line], pattern, negated: glob.is_whitelist() })
     }
 
@@ -84,7 +84,7 @@ fn is_below(pattern: &str, folder: &[u8]) -> bool {
 
 /// Git passes over such a line in silence. Here it would leave a secret in view.
 fn why_it_cannot_match(line: &str) -> Option<&'static str> {
-    let pattern = line.strip_prefix('!').unwrap_or(line);
+    let pattern = line.trim_prefix('!');
     if pattern.trim_matches('/').is_empty() {
         Some("it is empty")
     } else if line.starts_with('#') {

@@ -1,7 +1,6 @@
 //! The accept loop that both doors share. `axum::serve` has no limits or time-outs, and waits for ever to stop.
 
 use std::{
-    convert::Infallible,
     pin::pin,
     sync::{
         Arc,
@@ -51,7 +50,7 @@ struct Line {
 
 pub async fn serve<S>(mut listener: TcpListener, service: S, shutdown: CancellationToken)
 where
-    S: Service<Request<Incoming>, Response = Response, Error = Infallible> + Clone + Send + 'static,
+    S: Service<Request<Incoming>, Response = Response, Error = !> + Clone + Send + 'static,
     S::Future: Send,
 {
     let mut http = http1::Builder::new();
@@ -77,8 +76,7 @@ where
             has_asked: false.into(),
         });
         let (service, asked) = (service.clone(), Arc::clone(&line));
-        let service =
-            service_fn(move |request| Arc::clone(&asked).answer(&service, request).map(Ok::<_, Infallible>));
+        let service = service_fn(move |request| Arc::clone(&asked).answer(&service, request).map(Ok::<_, !>));
         let connection = http
             .keep_alive(surplus.is_none())
             .serve_connection(TokioIo::new(socket), service)
@@ -116,7 +114,7 @@ impl Line {
         request: Request<Incoming>,
     ) -> impl Future<Output = Response> + use<S>
     where
-        S: Service<Request<Incoming>, Response = Response, Error = Infallible>,
+        S: Service<Request<Incoming>, Response = Response, Error = !>,
     {
         let Self { traffic, peer, .. } = &*self;
         self.has_asked.store(true, Relaxed);
@@ -148,9 +146,9 @@ impl Line {
 
     async fn unless_overdue(
         &self,
-        answering: impl Future<Output = Result<Response, Infallible>>,
+        answering: impl Future<Output = Result<Response, !>>,
         length: Option<u64>,
-    ) -> Result<Response, Infallible> {
+    ) -> Result<Response, !> {
         tokio::select! {
             response = answering => response,
             error = self.traffic.overdue(&self.received, length) => {

@@ -181,7 +181,7 @@ fn is_variable(name: &str) -> bool {
 fn is_host(text: &str) -> bool {
     let host = ["https://", "http://", "wss://", "ws://"].iter().find_map(|scheme| text.strip_prefix(scheme));
     let host = host.unwrap_or(text);
-    let host = host.strip_prefix("*.").unwrap_or(host);
+    let host = host.trim_prefix("*.");
     let host = host.strip_suffix('/').unwrap_or(host);
     let (name, port) = host.split_once(':').unwrap_or((host, "80"));
     !name.is_empty()

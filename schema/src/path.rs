@@ -169,7 +169,7 @@ impl FromStr for Folder {
 
     /// Takes a folder as a shell completes it: `.`, `./src` and `src/` are all fine.
     fn from_str(text: &str) -> Result<Self, BadPath> {
-        match text.strip_prefix("./").unwrap_or(text) {
+        match text.trim_prefix("./") {
             "" | "." => Ok(Self::TOP),
             "/" => Err(BadPath::Absolute),
             text => text.strip_suffix('/').unwrap_or(text).parse::<RepoPath>().map(Self::from),

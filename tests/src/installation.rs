@@ -138,8 +138,7 @@ impl Ran {
         // A command that refuses early never reads its input.
         let _ = child.stdin.take().unwrap().write_all(input.as_ref());
         let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into());
+        let [stdout, stderr] = [output.stdout, output.stderr].map(String::from_utf8_lossy_owned);
         Self { code: output.status.code(), stdout, stderr }
     }
 

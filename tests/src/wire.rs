@@ -42,6 +42,6 @@ impl Wire {
         if let Err(error) = self.0.read_to_end(&mut bytes) {
             assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
         }
-        String::from_utf8_lossy(&bytes).into()
+        String::from_utf8_lossy_owned(bytes)
     }
 }

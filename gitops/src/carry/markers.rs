@@ -23,7 +23,7 @@ pub(super) fn block(sides: &[Vec<u8>; 2], [job_did, target_did]: [&str; 2]) -> V
     let mut block = Vec::from(if sides.iter().any(|side| side.starts_with(BOM)) { BOM } else { b"" });
     block.push_str(format!("<<<<<<< {JOB}: {job_did}{end}"));
     for (side, marker) in sides.iter().zip(["=======".into(), format!(">>>>>>> {TARGET}: {target_did}")]) {
-        block.push_str(side.strip_prefix(BOM).unwrap_or(side));
+        block.push_str(side.trim_prefix(BOM));
         if !block.ends_with(b"\n") {
             block.push_str(end);
         }
@@ -38,7 +38,7 @@ pub(super) fn lines(content: &[u8]) -> Vec<(Place, &[u8])> {
     let (mut opening, mut divider) = (None, None);
     for at in 0..lines.len() {
         let line = lines[at].1;
-        if is_marker(line.strip_prefix(BOM).unwrap_or(line), "<<<<<<< ", JOB) {
+        if is_marker(line.trim_prefix(BOM), "<<<<<<< ", JOB) {
             (opening, divider) = (Some(at), None);
         } else if line.trim_end() == b"=======" {
             // It may underline a heading. Taking the last one never costs the job a line.

@@ -24,7 +24,7 @@ pub(crate) fn merge_text(ancestor: &[u8], job: &[u8], target: &[u8]) -> Result<O
     }
     // A byte-order mark and the line ending are traits of the file, and each is merged apart from its lines.
     let bom = changed(versions.map(|version| version.starts_with(BOM)));
-    let mut versions = versions.map(|version| version.strip_prefix(BOM).unwrap_or(version).to_vec());
+    let mut versions = versions.map(|version| version.trim_prefix(BOM).to_vec());
     if let [Some(old), Some(ours), Some(theirs)] = versions.each_ref().map(|version| line_ending(version)) {
         let ending = changed([old, ours, theirs]);
         versions = versions.map(|version| version.replace("\r\n", "\n").replace("\n", ending));

@@ -184,12 +184,12 @@ fn lines(content: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn bare(line: &[u8]) -> &[u8] {
-    line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
+    line.trim_prefix(BOM).trim_ascii()
 }
 
 /// Words, and what lies between them.
 fn parts(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.strip_prefix(BOM).unwrap_or(line).chunk_by(|one, next| is_letter(one) == is_letter(next))
+    line.trim_prefix(BOM).chunk_by(|one, next| is_letter(one) == is_letter(next))
 }
 
 fn is_letter(byte: &u8) -> bool {

@@ -124,7 +124,7 @@ impl Objects {
     }
 
     pub fn is_on_disk(&self, id: Oid) -> bool {
-        self.own.as_ref().is_some_and(|own| own.contains(id)) || self.database.exists(&id)
+        self.own.as_ref().is_some_and(|own| own.contains(id)) || self.database.exists(&id).unwrap_or(false)
     }
 
     pub fn id_of(&self, kind: Kind, data: &[u8]) -> Result<Oid> {

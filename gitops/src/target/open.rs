@@ -45,7 +45,7 @@ impl Repository {
             _ => None,
         };
         let root = match top.as_ref().and_then(|top| opened.strip_prefix(top).ok()) {
-            Some(below) if below != "" => {
+            Some(below) if !below.is_empty() => {
                 Folder::TOP.join(below.as_os_str().as_bytes()).map_err(|why| not_a_repository(&why))?.into()
             }
             _ => Folder::TOP,
@@ -93,7 +93,7 @@ pub(super) fn choose_branch(branches: &[&str], head: Option<&str>, wanted: Optio
         [] => "Check out the branch that changes should land on.".to_owned(),
         some => format!("Name the branch that changes should land on, such as: {}.", some.join(", ")),
     };
-    let branch = match (wanted.map(|name| name.strip_prefix("refs/heads/").unwrap_or(name)), head) {
+    let branch = match (wanted.map(|name| name.trim_prefix("refs/heads/")), head) {
         (Some(wanted), _) => wanted,
         // `git init --bare` points HEAD at `master`, whichever branch is pushed later.
         (None, Some(_)) if branches.len() == 1 => branches[0],

@@ -1,18 +1,18 @@
 //! Weighs a pushed pack before git sees it. Git inflates all of it before any hook runs, in as much memory as
 //! the pack asks for.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
 use anteroom_schema::{Code, Error, Result, limits::Limits};
-use gix::{
-    odb::pack::data::{Entry, header},
-    zlib::{Decompress, stream::inflate},
-};
+use flate2::bufread::ZlibDecoder;
+use gix::odb::pack::data::{Entry, header};
 
 use crate::objects::Hash;
 
 /// Each object becomes a file, so millions of tiny ones are a load too.
 const LEAST_OBJECT_BYTES: u64 = 1024;
+/// Two numbers of 64 bits.
+const DELTA_SIZES_BYTES: u64 = 20;
 
 pub(super) fn check(mut pack: impl BufRead, bytes: u64, hash: Hash, limits: &Limits) -> Result<()> {
     let too_large = |what: &str, key: &str, limit: u64| {
@@ -41,24 +41,19 @@ fn fits(pack: &mut impl BufRead, hash: Hash, mut room: u64) -> io::Result<bool> 
     let mut start = [0; header::SIZE];
     pack.read_exact(&mut start)?;
     let (_, objects) = header::decode(&start).map_err(io::Error::other)?;
-    let (mut inflater, mut buffer) = (Decompress::new(), vec![0; 64 * 1024]);
     for _ in 0..objects {
         let entry = Entry::from_read(pack, 0, hash.len_in_bytes())?;
         let mut size = entry.decompressed_size.max(LEAST_OBJECT_BYTES);
         if size > room {
             return Ok(false);
         }
-        inflater.reset();
-        let mut inflated = inflate::read(pack, &mut inflater, &mut buffer)?;
+        let (mut content, mut first) =
+            (ZlibDecoder::new(&mut *pack).take(entry.decompressed_size + 1), Vec::new());
+        content.by_ref().take(DELTA_SIZES_BYTES).read_to_end(&mut first)?;
         if entry.header.is_delta() {
-            size = size.max(
-                result_size(&buffer[..inflated]).ok_or_else(|| io::Error::other("a delta has no size"))?,
-            );
+            size = size.max(result_size(&first).ok_or_else(|| io::Error::other("a delta has no size"))?);
         }
-        while inflated == buffer.len() && inflater.total_out() <= entry.decompressed_size {
-            inflated = inflate::read(pack, &mut inflater, &mut buffer)?;
-        }
-        if inflater.total_out() != entry.decompressed_size {
+        if first.len() as u64 + io::copy(&mut content, &mut io::sink())? != entry.decompressed_size {
             return Err(io::Error::other("an object is not the size that it claims"));
         }
         let Some(left) = room.checked_sub(size) else { return Ok(false) };

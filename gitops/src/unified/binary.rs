@@ -6,7 +6,7 @@ use anteroom_schema::{
     violation::{Violation, ViolationCode},
 };
 use bstr::ByteSlice;
-use gix::zlib::{Decompress, FlushDecompress, Status};
+use gix::zlib::{Inflate, Status};
 
 use super::{lines::Lines, malformed};
 
@@ -82,10 +82,10 @@ fn decode(encoded: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn inflate(deflated: &[u8], size: usize) -> Option<Vec<u8>> {
-    let (mut stream, mut data) = (Decompress::new(), vec![0; size + 1]);
-    let status = stream.decompress(deflated, &mut data, FlushDecompress::Finish).ok()?;
+    let mut data = vec![0; size + 1];
+    let (status, _, length) = Inflate::default().once(deflated, &mut data).ok()?;
     data.truncate(size);
-    (status == Status::StreamEnd && stream.total_out() == size as u64).then_some(data)
+    (status == Status::StreamEnd && length == size).then_some(data)
 }
 
 /// Seven bits to a byte, the lowest first.

@@ -48,7 +48,7 @@ pub(super) fn of_section(
         |name: &Option<BString>| name.as_ref().filter(|name| name.get(1) == Some(&b'/')).map(|name| name[0]);
     let lettered = git_names.is_some() && letter(&old).zip(letter(&new)).is_some_and(|(old, new)| old != new);
     let prefix = if lettered || has(&old, "a/") && has(&new, "b/") { "a/".len() } else { 0 };
-    let bare = |name: BString| BString::from(name[prefix..].strip_prefix(b"./").unwrap_or(&name[prefix..]));
+    let bare = |name: BString| BString::from(name[prefix..].trim_prefix(b"./"));
     let (old, new) = (old.map(bare), new.map(bare));
     old.clone().or(new.clone()).zip(new.or(old))
 }

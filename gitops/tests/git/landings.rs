@@ -1,5 +1,7 @@
 //! Landing on each kind of repository, and each reason not to.
 
+use std::assert_matches;
+
 use anteroom_gitops::{Recovery, recover};
 use anteroom_schema::Code;
 use serde_json::json;
@@ -172,7 +174,7 @@ fn an_ignored_file_that_appears_after_the_checks_is_not_overwritten() {
     let before =
         fixture.sh(&format!("echo new >.git/info/exclude; mkdir src/new; echo mine >src/new/n.ts; {STATE}"));
     assert_eq!(landing.commit().unwrap_err().code, Code::TargetDirty);
-    assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })));
+    assert_matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. }));
     assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
 }
 

@@ -1,5 +1,7 @@
 //! Landings whose git is killed in the middle of its work, and what the user may do before recovery.
 
+use std::assert_matches;
+
 use anteroom_gitops::{Journal, Landed, Recovery, recover};
 
 use crate::{
@@ -70,7 +72,7 @@ fn a_file_that_the_user_has_edited_since_is_never_replaced() {
             let fixture = Fixture::new();
             let (job, journal) = interrupted(&fixture, damage);
             fixture.write(file, "mine");
-            assert!(matches!(recover(&job.target, &journal), Ok(Recovery::Applied(_))), "{damage} {file}");
+            assert_matches!(recover(&job.target, &journal), Ok(Recovery::Applied(_)), "{damage} {file}");
             assert_eq!(fixture.sh(&format!("git status -s | cut -c4-; cat {file}")), format!("{file}\nmine"));
         }
     }
@@ -83,7 +85,7 @@ fn a_landing_that_had_changed_nothing_gives_way_to_the_user() {
         let job = fixture.job("").with(&change());
         let journal = job.cut_off();
         let before = fixture.sh(&format!("{work}; {STATE}"));
-        assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })), "{work}");
+        assert_matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. }), "{work}");
         assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
     }
 }
@@ -95,7 +97,7 @@ fn a_commit_that_is_not_stored_whole_never_lands() {
         let job = fixture.job("").with(&change());
         let (before, journal) = (fixture.sh(STATE), job.cut_off());
         fixture.sh(&format!("rm .git/objects/$(git rev-parse '{}{lost}' | sed 's|..|&/|')", journal.new));
-        assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })), "{lost}");
+        assert_matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. }), "{lost}");
         assert_eq!(fixture.sh(&format!("{STATE}; {LEFTOVERS}")), before);
         job.land().unwrap();
         fixture.sh("git fsck --strict");
@@ -125,6 +127,6 @@ fn a_lock_that_is_not_its_own_leaves_a_half_done_landing_undecided() {
     fixture.sh("rm .git/HEAD.lock; : >.git/HEAD.lock");
     assert_eq!(recover(&job.target, &journal).unwrap_err().code, anteroom_schema::Code::TargetBusy);
     fixture.sh("rm .git/HEAD.lock");
-    assert!(matches!(recover(&job.target, &journal), Ok(Recovery::Applied(_))));
+    assert_matches!(recover(&job.target, &journal), Ok(Recovery::Applied(_)));
     assert_eq!(fixture.sh("git status -s"), "");
 }

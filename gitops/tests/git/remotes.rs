@@ -1,5 +1,7 @@
 //! Targets that are a URL. The server is the bare repository `../server`.
 
+use std::assert_matches;
+
 use anteroom_gitops::{Mirror, Recovery, Target, recover};
 use anteroom_schema::{Code, Result};
 
@@ -67,7 +69,7 @@ fn a_push_never_replaces_what_the_server_gained_or_lost() {
         let landing = job.prepare("A change").unwrap();
         let (journal, before) = (landing.journal().clone(), fixture.sh(&format!("{work}; {SERVERS_TIP}")));
         assert_eq!(landing.commit().unwrap_err().code, Code::TargetChanged);
-        assert!(matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. })));
+        assert_matches!(recover(&job.target, &journal), Ok(Recovery::NotLanded { .. }));
         assert_eq!(fixture.sh(SERVERS_TIP), before);
     }
 }

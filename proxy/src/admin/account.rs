@@ -1,7 +1,6 @@
 //! Keeps account of the admin origin's requests: each token's limits, a log line, and how long each route takes.
 
 use std::{
-    convert::Infallible,
     sync::{Arc, LazyLock},
     time::Instant,
 };
@@ -56,7 +55,7 @@ pub async fn charge(State(accounts): State<Arc<Accounts>>, request: Request, nex
     let caller: &Caller = request.extensions().get().expect("the login comes first");
     let actor = Actor(caller.name.clone());
     let new = || Account { requests: Allowance::default(), places: traffic.token_open_requests.places() };
-    let Ok(account) = tokens.get_or_insert_with(&caller.token_id, || Ok::<_, Infallible>(new().into()));
+    let Ok(account) = tokens.get_or_insert_with(&caller.token_id, || Ok::<_, !>(new().into()));
     let place = account.requests.take(traffic.token_requests).and_then(|()| {
         Arc::clone(&account.places).try_acquire_owned().map_err(|_| traffic.token_open_requests.reached())
     });

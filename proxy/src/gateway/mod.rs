@@ -10,7 +10,7 @@ mod reports;
 mod route;
 mod site;
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use anteroom_schema::{Code, Error, Result};
 use axum::{
@@ -62,7 +62,7 @@ fn serve(
     let service = service_fn(move |request| {
         let gateway = Arc::clone(&gateway);
         // Each layer around it would hold a copy of this large future.
-        Box::pin(async move { Ok::<_, Infallible>(gateway.answer(request).await) })
+        Box::pin(async move { Ok::<_, !>(gateway.answer(request).await) })
     });
     Box::pin(server::serve(listener, service, shutdown))
 }

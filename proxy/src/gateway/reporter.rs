@@ -74,7 +74,7 @@ fn place(page: &[u8]) -> Option<usize> {
     const DOCTYPE: &[u8] = b"<!doctype";
     let after =
         |text: &[u8], end: &[u8]| Some(text.windows(end.len()).position(|here| here == end)? + end.len());
-    let mut rest = page.strip_prefix(b"\xef\xbb\xbf").unwrap_or(page).trim_ascii_start();
+    let mut rest = page.trim_prefix(b"\xef\xbb\xbf").trim_ascii_start();
     while let Some(end) = [(&b"<!--"[..], &b"-->"[..]), (b"<?", b">")]
         .into_iter()
         .find_map(|(start, end)| rest.starts_with(start).then_some(end))

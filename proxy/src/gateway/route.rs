@@ -18,7 +18,7 @@ pub enum Route<'a> {
 
 /// `navigating` says that a browser is opening the path as a page.
 pub fn route<'a>(artifact: &'a Artifact, url_path: &str, navigating: bool) -> Route<'a> {
-    let path: Vec<u8> = percent_decode_str(url_path.strip_prefix('/').unwrap_or(url_path)).collect();
+    let path: Vec<u8> = percent_decode_str(url_path.trim_prefix('/')).collect();
     let find = |stem: &[u8], ending: &str| {
         artifact.files.get_key_value(&RepoPath::from_bytes([stem, ending.as_bytes()].concat()).ok()?)
     };

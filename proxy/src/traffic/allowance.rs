@@ -62,7 +62,7 @@ impl Allowance {
     fn take_at(&self, now: u64, per_minute: Limit) -> Result<(), Limited> {
         let cost = MINUTE / u64::from(per_minute.value.get());
         let charge = |paid_at: u64| Some(paid_at.max(now) + cost).filter(|paid_at| *paid_at <= now + MINUTE);
-        self.0.fetch_update(Relaxed, Relaxed, charge).map(drop).map_err(|paid_at| Limited {
+        self.0.try_update(Relaxed, Relaxed, charge).map(drop).map_err(|paid_at| Limited {
             limit: per_minute,
             retry_seconds: (paid_at + cost - now - MINUTE).div_ceil(SECOND),
         })

@@ -172,8 +172,7 @@ impl Traffic {
             v4 => v4,
         };
         let new = || Client { requests: Allowance::default(), places: self.address_connections.places() };
-        let Ok(client) =
-            self.clients.get_or_insert_with(&key, || Ok::<_, std::convert::Infallible>(new().into()));
+        let Ok(client) = self.clients.get_or_insert_with(&key, || Ok::<_, !>(new().into()));
         client
     }
 }

@@ -2,7 +2,6 @@
 //! in a sandbox that sees only the manifests.
 
 use std::{
-    convert::Infallible,
     path::Path,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -140,7 +139,7 @@ impl<S: Supply> Build<'_, S> {
         };
         let ran = tokio::select! {
             ran = workspace.finish(&self.log) => ran?,
-            Err::<Infallible, Error>(error) = report => return Err(error),
+            Err::<!, Error>(error) = report => return Err(error),
             Err(error) = egress.serve(listener) => return Err(error),
             never = read_total(channel, &total) => match never {},
         };
@@ -161,7 +160,7 @@ impl<S: Supply> Build<'_, S> {
     }
 }
 
-async fn read_total(channel: UnixStream, total: &OnceLock<u64>) -> Infallible {
+async fn read_total(channel: UnixStream, total: &OnceLock<u64>) -> ! {
     if let Ok(Some(line)) = BufReader::new(channel.take(20)).lines().next_line().await
         && let Ok(packages) = line.parse()
     {

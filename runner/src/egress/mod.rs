@@ -9,10 +9,7 @@ mod pypi;
 mod tests;
 mod transport;
 
-use std::{
-    convert::Infallible,
-    sync::atomic::{AtomicU64, Ordering},
-};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anteroom_schema::{Context, Result, recipe::Registry};
 use futures_util::{StreamExt, stream::FuturesUnordered};
@@ -61,7 +58,7 @@ impl Egress {
     }
 
     /// Serves until it is dropped, or the listener fails.
-    pub async fn serve(&self, listener: TcpListener) -> Result<Infallible> {
+    pub async fn serve(&self, listener: TcpListener) -> Result<!> {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -142,7 +139,7 @@ async fn send(request: RequestBuilder) -> Result<reqwest::Response, Refusal> {
 }
 
 fn unreachable(cause: reqwest::Error) -> Refusal {
-    let error = Err::<Infallible, _>(cause.without_url()).context("reach the package registry").unwrap_err();
+    let error = Err::<!, _>(cause.without_url()).context("reach the package registry").unwrap_err();
     (StatusCode::BAD_GATEWAY, error.detail)
 }
 

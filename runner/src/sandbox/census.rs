@@ -77,7 +77,7 @@ impl Census {
     fn read(&self, file: &str) -> String {
         let mut bytes = Vec::with_capacity(4096);
         let _ = self.0.open(file).and_then(|mut file| file.read_to_end(&mut bytes));
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy_owned(bytes)
     }
 }
 

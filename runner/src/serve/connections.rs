@@ -1,6 +1,6 @@
 //! Joins the connections that the daemon has for a server to the port where it listens, inside its sandbox.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use anteroom_schema::{Code, Error, Result, recipe::PORT, worker::Lease};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -28,7 +28,7 @@ pub async fn carry(
     lease: &Lease,
     dialer: &Dialer,
     path_base: Option<(&str, &str)>,
-) -> Result<Infallible> {
+) -> Result<!> {
     let seconds = lease.limits.server_start_seconds;
     timeout(Duration::from_secs(seconds), connect(dialer)).await.map_err(|_| {
         let detail = format!(

@@ -49,7 +49,7 @@ async fn get(dialer: &Dialer, path: &str) -> String {
         // Whatever came before a failure is judged.
         let _ = server.take(PAGE_BYTES).read_to_end(&mut answer).await;
     }
-    String::from_utf8_lossy(&answer).into_owned()
+    String::from_utf8_lossy_owned(answer)
 }
 
 fn is_missing(answer: &str) -> bool {

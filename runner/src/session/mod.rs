@@ -8,7 +8,6 @@ mod project;
 mod proxy;
 
 use std::{
-    convert::Infallible,
     net::{Ipv4Addr, SocketAddr, SocketAddrV4},
     os::fd::OwnedFd,
     path::{Path, PathBuf},
@@ -62,7 +61,7 @@ pub struct Session {
     pub mcp: TcpListener,
     /// The name of the folders that the dependency layer has put into the worktree.
     pub layer: Option<String>,
-    _network: Vec<AbortOnDropHandle<Infallible>>,
+    _network: Vec<AbortOnDropHandle<!>>,
     _in_use: Vec<crate::cache::InUse>,
 }
 
@@ -116,10 +115,7 @@ impl Session {
 }
 
 /// Serves what connects from inside, until it is dropped.
-pub async fn each_connection<F: Future>(
-    listener: &TcpListener,
-    serve: impl Fn(TcpStream) -> F,
-) -> Infallible {
+pub async fn each_connection<F: Future>(listener: &TcpListener, serve: impl Fn(TcpStream) -> F) -> ! {
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {

@@ -3,7 +3,6 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    convert::Infallible,
     io,
     net::{IpAddr, SocketAddr, SocketAddrV4, UdpSocket},
     sync::{Arc, Mutex},
@@ -57,7 +56,7 @@ impl Proxy {
         Self { hosts, daemon_port, report, reported: Mutex::default() }
     }
 
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> Infallible {
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> ! {
         each_connection(&listener, |socket| self.converse(socket)).await
     }
 
@@ -72,7 +71,7 @@ impl Proxy {
         self.hosts.iter().flat_map(sockets).collect()
     }
 
-    pub async fn forward(self: Arc<Self>, listener: TcpListener, to: SocketAddr) -> Infallible {
+    pub async fn forward(self: Arc<Self>, listener: TcpListener, to: SocketAddr) -> ! {
         let (proxy, to) = (&self, &to.to_string());
         let pass = |mut inside| async move {
             copy_bidirectional(&mut inside, &mut proxy.reach(to, 0).await.ok()?).await.ok()

@@ -53,7 +53,7 @@ fn stamps(mounts: &[Mount]) -> Stamps {
 pub async fn ask(command: &[impl AsRef<OsStr>], environment: &Environment) -> Result<String> {
     let output = run(command, environment).await?;
     if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        return Ok(String::from_utf8_lossy_owned(output.stdout));
     }
     let errors = String::from_utf8_lossy(&output.stderr);
     Err(failed(command[0].as_ref(), errors.lines().last().unwrap_or("it failed")))

@@ -2,7 +2,7 @@
 
 mod diagnose;
 
-use std::{convert::Infallible, path::PathBuf, sync::Arc, thread::available_parallelism, time::Duration};
+use std::{path::PathBuf, sync::Arc, thread::available_parallelism, time::Duration};
 
 use anteroom_schema::{Code, Context, Error, Result, build::BuildKind, server::ServerLease, worker::Lease};
 pub use diagnose::{Finding, diagnose, try_sandbox};
@@ -216,7 +216,7 @@ async fn hold(queue: &Remote, lease: &Lease, work: impl Future<Output = Result<(
 }
 
 /// A daemon that is silent for a whole term has expired the lease, even if it cannot say so.
-async fn renew(queue: &Remote, lease: &Lease) -> Result<Infallible> {
+async fn renew(queue: &Remote, lease: &Lease) -> Result<!> {
     let term = Duration::from_millis(lease.term_ms);
     loop {
         sleep(term / 4).await;

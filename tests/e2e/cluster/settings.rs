@@ -25,7 +25,7 @@ fn the_urls_may_be_settings_and_neither_a_log_nor_the_worker_gets_their_secrets(
     let environments =
         fs::read_dir("/proc").unwrap().flatten().filter_map(|it| fs::read(it.path().join("environ")).ok());
     let workers: Vec<_> = environments
-        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        .map(String::from_utf8_lossy_owned)
         .filter(|variables| variables.contains(&format!("ANTEROOM_URL={}\0", daemon.url)))
         .collect();
     assert!(!workers.is_empty() && workers.iter().all(|variables| !variables.contains(ENGINE_SECRET)));

@@ -117,7 +117,7 @@ impl Drop for Terminal<'_> {
             let screen = self.command().args(["capture-pane", "-p"]).output();
             eprintln!(
                 "{}",
-                screen.map(|screen| String::from_utf8_lossy(&screen.stdout).into_owned()).unwrap_or_default()
+                screen.map(|screen| String::from_utf8_lossy_owned(screen.stdout)).unwrap_or_default()
             );
         }
         let _ = self.command().arg("kill-server").status();

@@ -3,7 +3,6 @@
 use std::{
     cell::RefCell,
     collections::BTreeMap,
-    convert::Infallible,
     future::pending,
     path::{Path, PathBuf},
     sync::Arc,
@@ -69,7 +68,7 @@ impl<'a> Link<'a> {
     }
 
     /// A watch that fails does not end the command: the last sync tries again.
-    pub async fn watch(&self) -> Infallible {
+    pub async fn watch(&self) -> ! {
         let hear = |heard: Heard| {
             if let Heard::Synced(outcome) = heard {
                 self.show_held(outcome);

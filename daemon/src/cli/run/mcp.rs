@@ -1,8 +1,6 @@
 //! The command's one way to the daemon: `/mcp`, with its job's token added on this side of the wall. The worktree
 //! is synced around each tool call, so a tool sees the last save and the command sees what the tool changed.
 
-use std::convert::Infallible;
-
 use anteroom_runner::session::each_connection;
 use anteroom_schema::{Code, Error, Result};
 use axum::{
@@ -23,11 +21,11 @@ const MESSAGE_BYTES: usize = 4 << 20;
 /// Each is held in memory, outside the sandbox's limit.
 const MESSAGES: usize = 8;
 
-pub async fn serve(listener: &TcpListener, link: &Link<'_>) -> Infallible {
+pub async fn serve(listener: &TcpListener, link: &Link<'_>) -> ! {
     let room = &Semaphore::new(MESSAGES);
     let respond = move |request| async move {
         let _place = room.acquire().await;
-        Ok::<_, Infallible>(answer(request, link).await.unwrap_or_else(anteroom_proxy::problem))
+        Ok::<_, !>(answer(request, link).await.unwrap_or_else(anteroom_proxy::problem))
     };
     each_connection(listener, |socket| {
         http1::Builder::new().serve_connection(TokioIo::new(socket), service_fn(respond))

@@ -21,6 +21,6 @@ pub fn folders(target: PathBuf) -> Vec<PathBuf> {
 /// Where one of git's pointer files leads.
 fn named_in(file: &Path) -> Option<PathBuf> {
     let line = fs::read(file).ok()?;
-    let path = line.strip_prefix(b"gitdir: ").unwrap_or(&line).trim_ascii_end();
+    let path = line.trim_prefix(b"gitdir: ").trim_ascii_end();
     file.parent()?.join(OsStr::from_bytes(path)).canonicalize().ok()
 }

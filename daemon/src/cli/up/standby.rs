@@ -2,7 +2,6 @@
 //! and one that loses the first becomes a standby again.
 
 use std::{
-    convert::Infallible,
     env, fs,
     net::SocketAddr,
     os::{fd::AsFd, unix::process::CommandExt},
@@ -96,7 +95,7 @@ impl Restart {
     /// Replaces this process with a new run of the same command. That ends every thread that could still write
     /// git data, and drops all that memory holds of the database; start-up then settles what was cut off, as it
     /// does after `kill -9`.
-    pub fn step_down(&self) -> Result<Infallible> {
+    pub fn step_down(&self) -> Result<!> {
         tracing::warn!("stepping down");
         let mut arguments = env::args_os();
         let mut again = Command::new("/proc/self/exe");

@@ -45,7 +45,7 @@ fn mentions(output: &str, path: &str) -> bool {
     let in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
     let whole_name = output.match_indices(name).any(|(at, _)| {
         let (before, after) = (&output[..at], &output[at + name.len()..]);
-        let longer = after.strip_prefix('.').unwrap_or(after).starts_with(in_name);
+        let longer = after.trim_prefix('.').starts_with(in_name);
         !longer && !before.ends_with(|character| in_name(character) || character == '.')
     });
     let stem = name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty());

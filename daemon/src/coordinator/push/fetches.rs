@@ -1,7 +1,6 @@
 //! `concurrent_fetches`: each clone or fetch is a git process, so only so many run, and the others wait.
 
 use std::{
-    convert::Infallible,
     num::NonZeroU32,
     sync::{Arc, LazyLock},
     time::Duration,
@@ -40,7 +39,7 @@ impl Fetches {
     }
 
     pub async fn place(&self, token: &TokenId) -> Result<Place> {
-        let half = || Ok::<_, Infallible>(Arc::new(Semaphore::new(self.limit.get().div_ceil(2) as usize)));
+        let half = || Ok::<_, !>(Arc::new(Semaphore::new(self.limit.get().div_ceil(2) as usize)));
         let Ok(share) = self.shares.get_or_insert_with(token, half);
         let both = async {
             let own = share.acquire_owned().await?;

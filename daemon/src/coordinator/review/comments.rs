@@ -143,7 +143,7 @@ impl Coordinator {
         if rules.row.is_retired(&mirror) {
             let admin = caller.role == Role::Admin;
             comment.line_text = comment.line_text.filter(|_| admin);
-            return Ok(Some(comment).filter(|_| admin || !rules.policy.hides_name(&anchor.path)));
+            return Ok((admin || !rules.policy.hides_name(&anchor.path)).then_some(comment));
         }
         let (_, written_on) = self.open_snapshot(caller, job, Some(&comment.snapshot_id)).await?;
         let (row, snapshot) = self.open_snapshot(caller, job, at).await?;

@@ -1,7 +1,6 @@
 //! A job's preview log: what its servers print, and what the gateway notices. Only its end is kept, in memory.
 
 use std::{
-    convert::Infallible,
     sync::{Arc, Mutex},
     time::{Duration, Instant, SystemTime},
 };
@@ -75,8 +74,7 @@ impl PreviewLogs {
     fn of(&self, job: &JobId, mirror: &MirrorId) -> Arc<Mutex<PreviewLog>> {
         // Cursors start from the clock, so one from an earlier log comes before all of this one.
         let end = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-        let new =
-            || Ok::<_, Infallible>(Arc::new(PreviewLog { text: String::new(), end, unread: None }.into()));
+        let new = || Ok::<_, !>(Arc::new(PreviewLog { text: String::new(), end, unread: None }.into()));
         let Ok(log) = self.0.get_or_insert_with(&(job.clone(), mirror.clone()), new);
         log
     }

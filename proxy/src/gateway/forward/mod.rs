@@ -53,7 +53,7 @@ impl Gateway {
                 authority.map(|authority| authority.rsplit_once(':').map_or(authority, |(name, _)| name));
             let own =
                 authority == Some(host) || matches!(name, None | Some("localhost" | "127.0.0.1" | "0.0.0.0"));
-            own.then(|| format!("{base}{}", path.strip_prefix(base).unwrap_or(path)))
+            own.then(|| format!("{base}{}", path.trim_prefix(base)))
         });
         self.hand_back(visit, request, answer, None)
     }

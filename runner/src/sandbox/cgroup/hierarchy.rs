@@ -60,7 +60,7 @@ impl Hierarchy {
 
 /// This process's cgroup for a version 1 controller, or with `""` in the unified hierarchy.
 pub fn own_folder(controller: &str) -> Option<PathBuf> {
-    let read = |file| Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned());
+    let read = |file| Some(String::from_utf8_lossy_owned(fs::read(file).ok()?));
     locate(controller, &read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?)
 }
 

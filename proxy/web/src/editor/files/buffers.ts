@@ -52,7 +52,7 @@ export class Buffers {
 
   constructor(readonly jobId: string) {
     this.#prefix = `draft file ${jobId} `;
-    for (const [key, json] of Object.entries(storage)) {
+    for (const [key, json] of Object.entries(storage) as [string, string][]) {
       if (key.startsWith(this.#prefix)) this.#buffers.set(key.slice(this.#prefix.length), JSON.parse(json));
     }
     whenForgotten(() => this.unsaved().forEach(this.discard));
