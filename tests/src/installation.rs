@@ -160,7 +160,8 @@ impl Ran {
 
 /// The binary that `ANTEROOM_BINARY` names, or else the one that was built with this test's profile.
 pub fn binary() -> PathBuf {
-    let built = || env::current_exe().unwrap().ancestors().nth(2).unwrap().join("anteroom");
+    // A test is PROFILE/build/PACKAGE/HASH/out/NAME.
+    let built = || env::current_exe().unwrap().ancestors().nth(5).unwrap().join("anteroom");
     let binary = env::var_os("ANTEROOM_BINARY").map_or_else(built, PathBuf::from);
     assert!(binary.exists(), "{} is missing: run `cargo build` first", binary.display());
     binary
