@@ -9,7 +9,6 @@ mod client;
 mod coordinator;
 mod data;
 mod mcp;
-mod memory;
 mod parse;
 mod store;
 

@@ -45,7 +45,6 @@ impl Cache {
 impl Worker {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         log::start()?;
-        crate::memory::give_back_when_idle();
         let Contact { url, token } = context.contact()?;
         let (cache, allowance) = self.cache.settle(context)?;
         let Signals { drain, stop } = Signals::listen()?;

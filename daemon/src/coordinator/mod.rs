@@ -155,6 +155,7 @@ impl Coordinator {
         self.start_webhooks().await?;
         tokio::spawn(Arc::clone(self).do_chores());
         self.work.spawn(Arc::clone(self).keep_clean());
+        tokio::spawn(Arc::clone(self).keep_small());
         Ok(())
     }
 

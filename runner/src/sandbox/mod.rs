@@ -33,3 +33,4 @@ pub use forker::launch_if_asked;
 pub use handle::{Sandbox, Streams};
 pub use probe::{Mechanism, Protections, probe};
 pub use spec::{Console, HOME, Mount, Priority, Spec, WORK};
+pub use sys::release_free_memory;

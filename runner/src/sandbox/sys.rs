@@ -79,6 +79,15 @@ pub fn is_alone() -> bool {
     waitpid(None, Some(WaitPidFlag::WNOHANG | WaitPidFlag::__WALL)) == Err(Errno::ECHILD)
 }
 
+/// Of the whole process. Only glibc needs telling.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: takes no pointer, and locks each heap as it goes.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 pub fn be_nicer(by: i32) {
     // SAFETY: takes no pointer. It cannot fail for a positive step.
     unsafe { libc::nice(by) };

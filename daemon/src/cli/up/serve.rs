@@ -31,7 +31,7 @@ use crate::{
     client::Client,
     coordinator::Coordinator,
     data::{Contact, DataFolder},
-    memory, parse,
+    parse,
     store::{Store, refuse_newer_file},
 };
 
@@ -84,7 +84,6 @@ impl Daemon {
         first: impl AsyncFnOnce(&Running) -> Result<()>,
     ) -> Result<()> {
         log::start()?;
-        memory::give_back_when_idle();
         let (data, last) = (context.data()?, Restart::resume());
         // This comes before the settings, which may have keys that only the newer version knows.
         refuse_newer_file(&data.database()).await?;

@@ -2,6 +2,7 @@
 //! a crash in between leaves only files that the next clean-up finds.
 
 mod leftovers;
+mod memory;
 mod migration;
 mod pins;
 mod plan;
