@@ -70,7 +70,9 @@ fn a_warm_build_gives_a_cold_ones_bytes_and_the_host_runs_by_origin_and_by_path(
     let dotnet = Dotnet::default().with_package();
     let site = dotnet.site();
     site.commit(&[(PROGRAM, &site.read(PROGRAM).replace("app.Run();", FILES_PAGE))]);
-    let daemon = dotnet.equip(Installation::default().private_cache()).start(&["up"]);
+    let mut daemon = dotnet.equip(Installation::default().private_cache()).start(&["up"]);
+    // Each worker warms its own sandbox, and only the daemon's own can be watched until it has.
+    daemon.stop_second_worker();
     let project = daemon.add_site(&site);
     let base = daemon.admin.finished(&text(&project.json["baseBuildId"]));
     assert_eq!(base["status"], "succeeded", "{base}");
