@@ -7,8 +7,6 @@ import fs from "node:fs";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { stripVTControlCharacters } from "node:util";
-import v8 from "node:v8";
-import vm from "node:vm";
 
 const OUTPUT = "/work/output";
 const READY = 3;
@@ -73,14 +71,6 @@ async function warm(vite, modules) {
   // A build sets NODE_ENV, and the next one would take that for the user's choice.
   for (const name of Object.keys(process.env)) delete process.env[name];
   Object.assign(process.env, variables);
-  if (!going) collectGarbage();
-}
-
-/** Left to itself, V8 does this in the middle of the real build. */
-function collectGarbage() {
-  v8.setFlagsFromString("--expose-gc");
-  vm.runInNewContext("gc")();
-  v8.setFlagsFromString("--no-expose-gc");
 }
 
 async function build(vite) {
