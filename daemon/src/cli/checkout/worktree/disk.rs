@@ -1,4 +1,4 @@
-//! The worktree's files. Every name is opened from its folder's handle, and none through a link.
+//! The worktree's files. Every path is opened from a folder's handle, and none through a link.
 
 use std::{
     ffi::OsStr,
@@ -17,7 +17,7 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, Metadata, MetadataExt},
 };
-use rustix::fs::{Mode, OFlags, RenameFlags, openat, renameat_with};
+use rustix::fs::{Mode, OFlags, RenameFlags, ResolveFlags, openat2, renameat_with};
 use serde::Serialize;
 
 use super::record::Version;
@@ -83,8 +83,7 @@ impl Disk {
         allows: impl Fn(u64) -> Result<(), String>,
     ) -> Result<(Vec<u8>, Stamp), String> {
         let allows = |size| allows(size).map_err(io::Error::other);
-        let read = self.folder_of(path, false).and_then(|folder| read(&folder, name(path), allows));
-        read.map_err(|error| error.to_string())
+        read(&self.top, OsStr::from_bytes(path.as_bytes()), allows).map_err(|error| error.to_string())
     }
 
     /// Puts `new`, with whether it is executable, in the place of `old`. `false` if the file turns out to be
@@ -186,7 +185,7 @@ pub(super) fn read(
         return Err(io::Error::other("it is not a regular file"));
     }
     allows(metadata.len())?;
-    let mut content = Vec::new();
+    let mut content = Vec::with_capacity(metadata.len() as usize);
     file.take(metadata.len()).read_to_end(&mut content)?;
     Ok((content, Stamp::of(&metadata)))
 }
@@ -207,7 +206,9 @@ fn hand_over(new: &impl AsFd, folder: &Dir) -> io::Result<()> {
 }
 
 fn open(folder: &Dir, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<File> {
-    Ok(openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(mode))?.into())
+    let (flags, how) =
+        (flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS);
+    Ok(openat2(folder, name, flags, Mode::from_raw_mode(mode), how)?.into())
 }
 
 fn name(path: &RepoPath) -> &OsStr {
