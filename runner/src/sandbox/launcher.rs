@@ -57,7 +57,9 @@ fn run(worker: &Wire) -> Result<(Exit, Option<Remains>)> {
     wire.send(&(), &[]).context("wake the sandbox")?;
 
     let ready = wire.receive::<Result<bool>>();
-    if cgroup.as_ref().is_some_and(|cgroup| matches!(cgroup.breach(), Ok(Some(Limit::Memory)))) {
+    let has_failed = !matches!(ready, Ok((Ok(_), _)));
+    if has_failed && cgroup.as_ref().is_some_and(|cgroup| matches!(cgroup.breach(), Ok(Some(Limit::Memory))))
+    {
         return Err(Limit::Memory.error(&spec.limits));
     }
     let (landlock, descriptors) = ready.context("hear from the sandbox")?;

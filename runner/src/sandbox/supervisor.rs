@@ -70,7 +70,9 @@ impl<'a> Supervisor<'a> {
             poll(&mut wires, self.started.map(|_| pause))?;
             let [ordered, ended] = wires.map(|wire| wire.any() == Some(true));
             // Process 1 lingers after the command, so what that left behind is still there to be counted.
-            let ending = if let Some(limit) = self.breach()? {
+            let ending = if (ended || self.started.is_some())
+                && let Some(limit) = self.breach()?
+            {
                 Some(Ok(Ending::Limit(limit)))
             } else if ended {
                 let killed = Finished { ending: Ok(Ending::Signal(SIGKILL)), is_alone: false };
