@@ -74,9 +74,9 @@ impl Coordinator {
         let job = new_job(caller, project, opening)?;
         let (rules, scoped, snapshot) =
             (project.clone(), job.clone(), Commit::of_base(base, &project.mirror_id));
-        let head =
-            blocking(move || Ok(Head { fingerprint: rules.fingerprint(&scoped, &snapshot.base)?, snapshot }));
-        let head = head.await?;
+        let head = move || Ok(Head { fingerprint: rules.fingerprint(&scoped, &snapshot.base)?, snapshot });
+        // That of the whole repository takes no read.
+        let head = if job.scope == Folder::TOP { head()? } else { blocking(head).await? };
 
         let _counting = self.owner_locks.exclusive(job.owner.clone()).await;
         self.count_job(caller, project).await?;
