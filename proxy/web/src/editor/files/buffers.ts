@@ -52,8 +52,9 @@ export class Buffers {
 
   constructor(readonly jobId: string) {
     this.#prefix = `draft file ${jobId} `;
-    for (const [key, json] of Object.entries(storage) as [string, string][]) {
-      if (key.startsWith(this.#prefix)) this.#buffers.set(key.slice(this.#prefix.length), JSON.parse(json));
+    for (const key of Object.keys(storage)) {
+      const json = key.startsWith(this.#prefix) ? storage.getItem(key) : null;
+      if (json !== null) this.#buffers.set(key.slice(this.#prefix.length), JSON.parse(json));
     }
     whenForgotten(() => this.unsaved().forEach(this.discard));
     addEventListener("beforeunload", (event) => {
